@@ -1,0 +1,51 @@
+cmake_minimum_required(VERSION 3.25)
+project(jagfeed VERSION 0.1.0 LANGUAGES C CXX)
+
+option(JAGFEED_TESTS "Build the C++ tests and examples" OFF)
+set(JAGFEED_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+add_compile_options(-Wall -Wextra)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # GCC 12 reports these wrongly inside its own standard library.
+  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+endif()
+if(JAGFEED_SANITIZE)
+  add_compile_options(-fsanitize=${JAGFEED_SANITIZE} -fno-sanitize-recover=all)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${JAGFEED_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(absl CONFIG REQUIRED)
+find_package(Protobuf REQUIRED)
+find_package(gRPC CONFIG REQUIRED)
+
+# Headers are included by the paths that they have when installed.
+set(JAGFEED_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)
+function(jagfeed_include_as name)
+  file(MAKE_DIRECTORY ${JAGFEED_INCLUDE_DIR}/jagfeed)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}
+       ${JAGFEED_INCLUDE_DIR}/jagfeed/${name} SYMBOLIC)
+endfunction()
+
+add_subdirectory(core)
+add_subdirectory(proto)
+add_subdirectory(server)
+add_subdirectory(client/cpp)
+if(SKBUILD)  # Built by pip.
+  add_subdirectory(client/python)
+endif()
+if(JAGFEED_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,22 @@
+// Limits on input, listed for users in docs/server.md. Within them, no product
+// of sizes in jagfeed can overflow 64 bits.
+
+#ifndef JAGFEED_CORE_BASE_LIMITS_H_
+#define JAGFEED_CORE_BASE_LIMITS_H_
+
+#include <cstdint>
+
+namespace jagfeed {
+
+inline constexpr int kMaxNameBytes = 200;
+inline constexpr int kMaxFields = 256;
+inline constexpr int kMaxRowRank = 8;
+inline constexpr int64_t kMaxRowBytes = int64_t{1} << 32;
+inline constexpr int64_t kMaxPushRows = int64_t{1} << 30;
+inline constexpr int64_t kMaxBatchRows = int64_t{1} << 24;
+inline constexpr int64_t kMaxBatchBytes = int64_t{1} << 33;  // For one field.
+inline constexpr int64_t kMaxWorldSize = int64_t{1} << 20;
+
+}  // namespace jagfeed
+
+#endif  // JAGFEED_CORE_BASE_LIMITS_H_

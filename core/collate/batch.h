@@ -1,0 +1,60 @@
+#ifndef JAGFEED_CORE_COLLATE_BATCH_H_
+#define JAGFEED_CORE_COLLATE_BATCH_H_
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "jagfeed/core/collate/layout.h"
+#include "jagfeed/core/tensor/tensor.h"
+
+namespace jagfeed {
+
+// One field of a batch.
+//
+// The methods describe where the rows lie. They work from the rows' shapes and
+// never from the values, so a real value that equals the pad is not masked.
+// Each call makes a new tensor. A row's length is its first axis; that of a
+// scalar is 1.
+struct BatchField {
+  // int64 [rows].
+  absl::StatusOr<Tensor> Lengths() const;
+  // int64 [rows, rank].
+  absl::StatusOr<Tensor> Shapes() const;
+  // bool, true on real values: [rows, ...the varying axes] if padded, and else
+  // shaped like PositionIds.
+  absl::StatusOr<Tensor> Mask() const;
+  // int64 [rows, length], or [tokens] if ragged. Counts from 0 on each row's
+  // first real token, and is 0 on padding.
+  absl::StatusOr<Tensor> PositionIds() const;
+  // int32, shaped like PositionIds. Counts rows from 1 along the last axis, and
+  // is 0 on padding.
+  absl::StatusOr<Tensor> SegmentIds() const;
+  // int32: the bounds of the rows in the flattened batch. Any stretch of
+  // padding is a segment of its own.
+  absl::StatusOr<Tensor> CuSeqlens() const;
+
+  std::shared_ptr<const FieldLayout> layout;
+  int64_t rows = 0;
+  std::vector<int64_t> extents;
+  Tensor values;
+};
+
+// A batch belongs to its holder: its tensors are writable, 64-byte aligned, and
+// valid for as long as any copy of them is.
+struct Batch {
+  // NOT_FOUND if there is no such field. The batch owns the result.
+  absl::StatusOr<const BatchField*> Find(absl::string_view name) const;
+
+  std::vector<BatchField> fields;  // In the schema's order.
+  std::vector<int64_t> row_ids;
+  // Totals over all ranks, to weight the loss.
+  int64_t step_rows = 0;
+  int64_t step_tokens = 0;
+};
+
+}  // namespace jagfeed
+
+#endif  // JAGFEED_CORE_COLLATE_BATCH_H_

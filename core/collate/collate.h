@@ -1,0 +1,46 @@
+#ifndef JAGFEED_CORE_COLLATE_COLLATE_H_
+#define JAGFEED_CORE_COLLATE_COLLATE_H_
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "jagfeed/core/collate/batch.h"
+#include "jagfeed/core/collate/layout.h"
+#include "jagfeed/core/plan/step.h"
+#include "jagfeed/core/tensor/value_sink.h"
+#include "jagfeed/core/view/resolved_view.h"
+
+namespace jagfeed {
+
+// Supplies the rows of a step. For each field in order, Measure is called and
+// then Read, so a stream can serve as well as a mapping.
+class RowSource {
+ public:
+  virtual ~RowSource() = default;
+
+  virtual absl::StatusOr<std::vector<int64_t>> Measure(
+      int field, std::span<const int64_t> row_ids) = 0;
+  // Writes exactly the values that Measure described.
+  virtual absl::Status Read(int field, std::span<const int64_t> row_ids,
+                            ValueSink& sink) = 0;
+};
+
+// Turns a step's rows into a batch. The server and every client make their
+// batches here, which is why all get the same bytes.
+absl::StatusOr<Batch> Collate(const BatchLayout& layout, Step step,
+                              RowSource& source);
+
+// The same, straight from a view's mappings.
+absl::StatusOr<Batch> Collate(const BatchLayout& layout, Step step,
+                              const ResolvedView& view);
+
+// Checks that every row of the view fits the layout, so that a loader fails
+// before its first batch and not hours later.
+absl::Status CheckAllRowsFit(const BatchLayout& layout,
+                             const ResolvedView& view);
+
+}  // namespace jagfeed
+
+#endif  // JAGFEED_CORE_COLLATE_COLLATE_H_

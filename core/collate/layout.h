@@ -1,0 +1,75 @@
+#ifndef JAGFEED_CORE_COLLATE_LAYOUT_H_
+#define JAGFEED_CORE_COLLATE_LAYOUT_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "jagfeed/core/tensor/cast.h"
+#include "jagfeed/core/tensor/schema.h"
+
+namespace jagfeed {
+
+// How a batch holds a field that varies. A fixed field is always stacked.
+enum class Layout : uint8_t {
+  kPadded,  // [rows, longest, ...], with every varying axis padded.
+  kRagged,  // [tokens, ...]: the rows end to end.
+};
+
+enum class PadSide : uint8_t { kRight, kLeft };
+
+// These apply to every varying axis, in the padded layout.
+struct Padding {
+  std::optional<Scalar> value = {};  // Default: 0.
+  // One size, or one for each varying axis. Default: the batch's largest.
+  std::vector<int64_t> to = {};
+  std::optional<int64_t> multiple_of = {};  // Default: 1.
+  std::optional<PadSide> side = {};         // Default: right.
+};
+
+// How rows become a batch.
+struct CollateOptions {
+  Layout layout = Layout::kPadded;
+  Padding padding = {};
+  // What is set here overrides `padding` for that field.
+  std::map<std::string, Padding> field_padding = {};
+};
+
+// The options as they apply to one field, checked.
+struct FieldLayout {
+  bool padded() const {
+    return layout == Layout::kPadded && field.shape.varying_axes() > 0;
+  }
+
+  // Checks that `pad_to` holds each of the rows.
+  absl::Status CheckFit(std::span<const int64_t> row_ids,
+                        std::span<const int64_t> extents) const;
+
+  // The shape of a batch of these rows.
+  absl::StatusOr<Shape> BatchShape(int64_t rows,
+                                   std::span<const int64_t> extents) const;
+
+  Field field;
+  Layout layout = Layout::kPadded;
+  std::array<std::byte, sizeof(uint64_t)> pad = {};  // The element, repeated.
+  std::vector<int64_t> pad_to = {};  // Empty, or for each varying axis.
+  int64_t multiple_of = 1;
+  PadSide side = PadSide::kRight;
+};
+
+// Shared by all the batches of a loader.
+using BatchLayout = std::shared_ptr<const std::vector<FieldLayout>>;
+
+absl::StatusOr<BatchLayout> ResolveLayout(const Schema& schema,
+                                          const CollateOptions& options);
+
+}  // namespace jagfeed
+
+#endif  // JAGFEED_CORE_COLLATE_LAYOUT_H_

@@ -1,0 +1,35 @@
+#ifndef JAGFEED_CORE_PLAN_CURSOR_H_
+#define JAGFEED_CORE_PLAN_CURSOR_H_
+
+#include <cstdint>
+
+#include "absl/status/status.h"
+
+namespace jagfeed {
+
+// Changes whenever the same inputs would give another order.
+inline constexpr int64_t kPlanVersion = 1;
+
+// A place between two steps. The rows consumed by all ranks are a prefix of the
+// epoch's order, so it is the same on every rank and holds at any world size.
+struct Cursor {
+  friend bool operator==(const Cursor&, const Cursor&) = default;
+
+  int64_t epoch = 0;
+  int64_t position = 0;  // The length of that prefix.
+
+  // What fixed the order.
+  int64_t plan_version = kPlanVersion;
+  int64_t snapshot_rows = 0;
+  uint64_t fingerprint = 0;
+  bool shuffle = false;
+  uint64_t seed = 0;
+};
+
+// FAILED_PRECONDITION, with the reason, unless `saved` is a place in the same
+// order of the same rows as `current`.
+absl::Status CheckSameOrder(const Cursor& saved, const Cursor& current);
+
+}  // namespace jagfeed
+
+#endif  // JAGFEED_CORE_PLAN_CURSOR_H_

@@ -1,0 +1,83 @@
+#include "jagfeed/core/store/file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <utility>
+
+#include "jagfeed/core/base/status.h"
+
+namespace jagfeed {
+
+File::File(int descriptor, std::string name)
+    : descriptor_(descriptor), name_(std::move(name)) {}
+
+File::~File() { close(descriptor_); }
+
+absl::Status File::Write(int64_t offset, Bytes bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written =
+        pwrite(descriptor_, bytes.data(), bytes.size(), offset);
+    if (written < 0 && errno == EINTR) continue;
+    if (written < 0) return Failure("write");
+    bytes = bytes.subspan(written);
+    offset += written;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status File::Sync() {
+  return fdatasync(descriptor_) == 0 ? absl::OkStatus() : Failure("sync");
+}
+
+absl::Status File::Truncate(int64_t size) {
+  return ftruncate(descriptor_, size) == 0 ? absl::OkStatus()
+                                           : Failure("truncate");
+}
+
+absl::Status File::Reserve(int64_t size) {
+  if (size == 0) return absl::OkStatus();
+  // Left to itself, fallocate would fill the disk before it failed. Memory
+  // files report no blocks at all.
+  struct statvfs disk = {};
+  if (fstatvfs(descriptor_, &disk) == 0 && disk.f_blocks > 0 &&
+      size / disk.f_frsize > disk.f_bavail) {
+    return ResourceExhausted("cannot reserve ", size, " bytes: the disk has ",
+                             disk.f_bavail * disk.f_frsize, " free");
+  }
+  // A reservation is a hint, which some file systems do not take.
+  if (fallocate(descriptor_, FALLOC_FL_KEEP_SIZE, 0, size) != 0 &&
+      errno != EOPNOTSUPP) {
+    return Failure("reserve space for");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<int64_t> File::Size() const {
+  struct stat info = {};
+  if (fstat(descriptor_, &info) != 0) return Failure("measure");
+  return info.st_size;
+}
+
+absl::StatusOr<std::shared_ptr<const std::byte>> File::Map(
+    int64_t capacity) const {
+  void* address =
+      mmap(nullptr, capacity, PROT_READ, MAP_SHARED, descriptor_, /*offset=*/0);
+  if (address == MAP_FAILED) return Failure("map");
+  return std::shared_ptr<const std::byte>(
+      static_cast<std::byte*>(address),
+      [file = shared_from_this(), capacity](std::byte* data) {
+        munmap(data, capacity);
+      });
+}
+
+absl::Status File::Failure(const char* action) const {
+  const int error = errno;
+  return SystemFailure(error, "cannot ", action, " ", name_);
+}
+
+}  // namespace jagfeed

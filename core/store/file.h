@@ -1,0 +1,50 @@
+#ifndef JAGFEED_CORE_STORE_FILE_H_
+#define JAGFEED_CORE_STORE_FILE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "jagfeed/core/base/bytes.h"
+
+namespace jagfeed {
+
+// An open file, on disk or in memory. Every change goes through a virtual
+// method, so that a Volume can count bytes, and a test can inject faults.
+// Sync may run beside other calls; the caller serialises the rest.
+class File : public std::enable_shared_from_this<File> {
+ public:
+  // Takes ownership of `descriptor`. `name` is for messages.
+  File(int descriptor, std::string name);
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  virtual ~File();
+
+  virtual absl::Status Write(int64_t offset, Bytes bytes);
+  virtual absl::Status Sync();
+  // Cuts the file to `size`, and gives up any reservation past that.
+  virtual absl::Status Truncate(int64_t size);
+  // Sets space aside for the first `size` bytes, without changing Size().
+  virtual absl::Status Reserve(int64_t size);
+
+  absl::StatusOr<int64_t> Size() const;
+
+  // Maps `capacity` bytes read-only. That may pass the end of the file; bytes
+  // there become readable as they are written. The result keeps the file open.
+  absl::StatusOr<std::shared_ptr<const std::byte>> Map(int64_t capacity) const;
+
+  const std::string& name() const { return name_; }
+
+ private:
+  // The status for errno.
+  absl::Status Failure(const char* action) const;
+
+  const int descriptor_;
+  const std::string name_;
+};
+
+}  // namespace jagfeed
+
+#endif  // JAGFEED_CORE_STORE_FILE_H_

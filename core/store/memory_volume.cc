@@ -1,0 +1,87 @@
+#include <sys/mman.h>
+
+#include <cerrno>
+#include <utility>
+
+#include "jagfeed/core/base/memory_budget.h"
+#include "jagfeed/core/base/status.h"
+#include "jagfeed/core/store/volume.h"
+
+namespace jagfeed {
+namespace {
+
+// An anonymous file that pays for its bytes before it has them.
+class MemoryFile final : public File {
+ public:
+  MemoryFile(int descriptor, std::string name,
+             std::shared_ptr<MemoryBudget> budget)
+      : File(descriptor, std::move(name)), budget_(std::move(budget)) {}
+  ~MemoryFile() override { budget_->Refund(charged_); }
+
+  absl::Status Write(int64_t offset, Bytes bytes) override {
+    JAGFEED_RETURN_IF_ERROR(ChargeUpTo(offset + std::ssize(bytes)));
+    return File::Write(offset, bytes);
+  }
+
+  absl::Status Sync() override { return absl::OkStatus(); }
+
+  absl::Status Truncate(int64_t size) override {
+    JAGFEED_RETURN_IF_ERROR(File::Truncate(size));
+    budget_->Refund(std::exchange(charged_, size) - size);
+    return absl::OkStatus();
+  }
+
+  absl::Status Reserve(int64_t size) override {
+    JAGFEED_RETURN_IF_ERROR(ChargeUpTo(size));
+    return File::Reserve(size);
+  }
+
+ private:
+  absl::Status ChargeUpTo(int64_t size) {
+    if (size <= charged_) return absl::OkStatus();
+    JAGFEED_RETURN_IF_ERROR(budget_->Charge(size - charged_));
+    charged_ = size;
+    return absl::OkStatus();
+  }
+
+  const std::shared_ptr<MemoryBudget> budget_;
+  int64_t charged_ = 0;
+};
+
+// Its files have no names: each lasts as long as someone holds it.
+class MemoryVolume final : public Volume {
+ public:
+  explicit MemoryVolume(int64_t limit)
+      : budget_(std::make_shared<MemoryBudget>("datasets", limit)) {}
+
+  absl::StatusOr<std::vector<std::string>> List() override {
+    return std::vector<std::string>();
+  }
+
+  absl::StatusOr<std::shared_ptr<File>> Open(const std::string& /*dataset*/,
+                                             const std::string& file) override {
+    return NotFound("memory file ", file, " cannot be opened again");
+  }
+
+  absl::StatusOr<std::shared_ptr<File>> Create(
+      const std::string& /*dataset*/, const std::string& file) override {
+    const int descriptor = memfd_create(file.c_str(), MFD_CLOEXEC);
+    if (descriptor < 0) return SystemFailure(errno, "cannot create ", file);
+    return std::make_shared<MemoryFile>(descriptor, file, budget_);
+  }
+
+  absl::Status Publish(const std::string& /*dataset*/) override { return {}; }
+  absl::Status Abandon(const std::string& /*dataset*/) override { return {}; }
+  absl::Status Remove(const std::string& /*dataset*/) override { return {}; }
+
+ private:
+  const std::shared_ptr<MemoryBudget> budget_;
+};
+
+}  // namespace
+
+std::unique_ptr<Volume> NewMemoryVolume(int64_t limit) {
+  return std::make_unique<MemoryVolume>(limit);
+}
+
+}  // namespace jagfeed

@@ -1,0 +1,59 @@
+#include "jagfeed/core/store/snapshot.h"
+
+#include "jagfeed/core/base/hash.h"
+
+namespace jagfeed {
+namespace {
+
+// A fingerprint is the polynomial with the rows' checksums as coefficients,
+// modulo a prime. So those of a dataset's parts combine into that of the whole.
+constexpr int kPrimeBits = 61;
+constexpr uint64_t kPrime = (uint64_t{1} << kPrimeBits) - 1;
+constexpr uint64_t kBase = 0x1a6765656466616b;
+
+uint64_t ExtendFingerprint(uint64_t fingerprint, uint64_t checksum) {
+  const __uint128_t sum = __uint128_t{fingerprint} * kBase + checksum;
+  // 2^61 is 1 modulo the prime.
+  const auto folded =
+      static_cast<uint64_t>((sum & kPrime) + (sum >> kPrimeBits));
+  return folded % kPrime;
+}
+
+}  // namespace
+
+uint64_t Snapshot::Fingerprint() const {
+  return Load<uint64_t>(fingerprints.get() + rows * sizeof(uint64_t));
+}
+
+int64_t Snapshot::StoredBytes() const {
+  int64_t bytes = (rows + 1) * int64_t{sizeof(uint64_t)};
+  for (const StoredField& field : fields) {
+    bytes += field.ValueBytes(rows) + field.IndexBytes(rows);
+  }
+  return bytes;
+}
+
+std::vector<uint64_t> ContinueFingerprints(const Snapshot& snapshot,
+                                           int64_t end_row) {
+  // A row's checksum is a sum over its fields, whose order does not matter.
+  std::vector<uint64_t> words(end_row - snapshot.rows);
+  for (size_t i = 0; i < snapshot.fields.size(); ++i) {
+    const StoredField& field = snapshot.fields[i];
+    const uint64_t key =
+        Hash(AsBytes(ManifestLine(snapshot.manifest->schema[i])));
+    for (int64_t row = snapshot.rows; row < end_row; ++row) {
+      uint64_t hash = Mix(key, Hash(field.Values(row, row + 1)));
+      for (int nth = 0; nth < field.varying_axes(); ++nth) {
+        hash = Mix(hash, field.Extent(row, nth));
+      }
+      words[row - snapshot.rows] += hash;
+    }
+  }
+  uint64_t fingerprint = snapshot.Fingerprint();
+  for (uint64_t& word : words) {
+    word = fingerprint = ExtendFingerprint(fingerprint, word);
+  }
+  return words;
+}
+
+}  // namespace jagfeed

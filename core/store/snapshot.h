@@ -1,0 +1,39 @@
+#ifndef JAGFEED_CORE_STORE_SNAPSHOT_H_
+#define JAGFEED_CORE_STORE_SNAPSHOT_H_
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "jagfeed/core/store/manifest.h"
+#include "jagfeed/core/store/stored_field.h"
+
+namespace jagfeed {
+
+// The first `rows` rows of a dataset. Rows never change, so any thread may read
+// a snapshot without a lock, whatever is pushed or dropped meanwhile. Lowering
+// `rows` in a copy gives an earlier snapshot.
+struct Snapshot {
+  // A hash of the rows, whichever way they were pushed.
+  uint64_t Fingerprint() const;
+
+  // What the rows take up, with their index and checksums.
+  int64_t StoredBytes() const;
+
+  std::shared_ptr<const Manifest> manifest;
+  int64_t rows = 0;
+  bool sealed = false;  // Whether these are all the rows there will ever be.
+  std::vector<StoredField> fields;
+  // Word i is the fingerprint of the first i rows. The checksum of any one row
+  // follows from two neighbours.
+  std::shared_ptr<const std::byte> fingerprints;
+};
+
+// The words that follow those of `snapshot.rows` rows, up to `end_row` rows.
+// The snapshot's fields must reach that far.
+std::vector<uint64_t> ContinueFingerprints(const Snapshot& snapshot,
+                                           int64_t end_row);
+
+}  // namespace jagfeed
+
+#endif  // JAGFEED_CORE_STORE_SNAPSHOT_H_

@@ -1,0 +1,86 @@
+#ifndef JAGFEED_CORE_STORE_STORE_H_
+#define JAGFEED_CORE_STORE_STORE_H_
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "jagfeed/core/store/appender.h"
+#include "jagfeed/core/store/commit_log.h"
+#include "jagfeed/core/store/snapshot.h"
+#include "jagfeed/core/store/tail.h"
+#include "jagfeed/core/store/volume.h"
+
+namespace jagfeed {
+
+// One dataset's rows, in append-only files (docs/format.md). Thread-safe.
+//
+// A push has two stages. First it owns the tail, and writes its rows there.
+// Then it lets the next push in, and waits for a flush: the files are synced,
+// its commit is logged, and a snapshot with its rows is published. One flush
+// serves every push that is waiting by then.
+class Store {
+ public:
+  // A retry is recognised while its push is among this many of the latest.
+  static constexpr int64_t kRememberedPushes = 1 << 16;
+
+  static absl::StatusOr<std::shared_ptr<Store>> Create(Volume& volume,
+                                                       const std::string& name,
+                                                       Manifest manifest,
+                                                       Reservation reservation);
+  static absl::StatusOr<std::shared_ptr<Store>> Open(Volume& volume,
+                                                     const std::string& name);
+
+  // The committed rows. Never waits for a push.
+  std::shared_ptr<const Snapshot> snapshot() const;
+
+  // Adds all the rows that `write` gives the appender, durably, or none. Other
+  // pushes wait while it runs. If `push_id` is not empty and has been committed
+  // before, returns that commit without calling `write`.
+  absl::StatusOr<Commit> Push(absl::string_view push_id,
+                              absl::FunctionRef<absl::Status(Appender&)> write);
+
+  // Refuses further pushes, for good. Idempotent.
+  absl::Status Seal();
+
+  // Fails every push that has not been flushed, now or later, with `reason`.
+  void Close(absl::Status reason);
+
+ private:
+  Store(Tail tail, CommitLog log, const std::vector<Commit>& history);
+
+  // These need tail_mutex_.
+  absl::StatusOr<Commit> Write(
+      Digest push_id, absl::FunctionRef<absl::Status(Appender&)> write);
+  void Stage(const Commit& commit);
+  void Remember(const Commit& commit);
+
+  // Returns once `awaited`, which has been staged, is committed.
+  absl::Status Flush(const Commit& awaited);
+
+  std::mutex tail_mutex_;  // Guards this group. Taken before mutex_.
+  Tail tail_;
+  bool sealed_ = false;
+  std::map<Digest, Commit> pushes_;
+  std::deque<Digest> push_order_;
+
+  std::mutex log_mutex_;  // Guards log_. Taken before mutex_.
+  CommitLog log_;
+
+  mutable std::mutex mutex_;  // Guards this group, and is never held for long.
+  std::vector<Commit> staged_;
+  std::shared_ptr<const Snapshot> staged_snapshot_;
+  std::shared_ptr<const Snapshot> snapshot_;
+  absl::Status closed_;
+};
+
+}  // namespace jagfeed
+
+#endif  // JAGFEED_CORE_STORE_STORE_H_

@@ -1,0 +1,53 @@
+#ifndef JAGFEED_CORE_STORE_VOLUME_H_
+#define JAGFEED_CORE_STORE_VOLUME_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "jagfeed/core/store/file.h"
+
+namespace jagfeed {
+
+// Where datasets keep their files. The caller serialises calls, and passes
+// only names that are safe in a path. Files outlive their removal and their
+// volume for as long as they are open.
+class Volume {
+ public:
+  virtual ~Volume() = default;
+
+  // The published datasets.
+  virtual absl::StatusOr<std::vector<std::string>> List() = 0;
+  virtual absl::StatusOr<std::shared_ptr<File>> Open(
+      const std::string& dataset, const std::string& file) = 0;
+
+  // Makes a file for a dataset that is not yet published.
+  virtual absl::StatusOr<std::shared_ptr<File>> Create(
+      const std::string& dataset, const std::string& file) = 0;
+  // Makes the created files appear, all at once and durably.
+  virtual absl::Status Publish(const std::string& dataset) = 0;
+  // Discards the created files instead.
+  virtual absl::Status Abandon(const std::string& dataset) = 0;
+
+  // Makes a published dataset disappear, all at once and durably.
+  virtual absl::Status Remove(const std::string& dataset) = 0;
+};
+
+// Anonymous files that hold at most `limit` bytes between them.
+std::unique_ptr<Volume> NewMemoryVolume(int64_t limit);
+
+// A directory, which is made if need be, and locked against other processes.
+absl::StatusOr<std::unique_ptr<Volume>> OpenDiskVolume(
+    const std::filesystem::path& root);
+
+// Takes an exclusive lock on the file at `path`, making it if need be, for as
+// long as the result lives. FAILED_PRECONDITION if another holds the lock.
+absl::StatusOr<std::shared_ptr<File>> LockFile(
+    const std::filesystem::path& path);
+
+}  // namespace jagfeed
+
+#endif  // JAGFEED_CORE_STORE_VOLUME_H_

@@ -1,0 +1,154 @@
+#include "jagfeed/proto/convert.h"
+
+#include <utility>
+
+#include "jagfeed/core/base/status.h"
+
+namespace jagfeed::wire {
+namespace {
+
+v1::Padding PaddingToProto(const Padding& padding) {
+  v1::Padding out;
+  if (padding.value) *out.mutable_value() = ToProto(*padding.value);
+  Append(padding.to, *out.mutable_to());
+  if (padding.multiple_of) out.set_multiple_of(*padding.multiple_of);
+  if (padding.side) {
+    out.set_side(*padding.side == PadSide::kLeft ? v1::PAD_SIDE_LEFT
+                                                 : v1::PAD_SIDE_RIGHT);
+  }
+  return out;
+}
+
+absl::StatusOr<Padding> PaddingFromProto(const v1::Padding& padding) {
+  Padding out = {.to = {padding.to().begin(), padding.to().end()}};
+  if (padding.has_value()) out.value = FromProto(padding.value());
+  if (padding.has_multiple_of()) out.multiple_of = padding.multiple_of();
+  switch (padding.side()) {
+    case v1::PAD_SIDE_UNSPECIFIED: break;
+    case v1::PAD_SIDE_RIGHT: out.side = PadSide::kRight; break;
+    case v1::PAD_SIDE_LEFT: out.side = PadSide::kLeft; break;
+    default: return InvalidArgument("unknown pad side ", padding.side());
+  }
+  return out;
+}
+
+}  // namespace
+
+v1::DType ToProto(DType dtype) { return static_cast<v1::DType>(dtype); }
+
+absl::StatusOr<DType> FromProto(v1::DType dtype) {
+  if (dtype == v1::D_TYPE_UNSPECIFIED) return InvalidArgument("dtype is unset");
+  if (!v1::DType_IsValid(dtype))
+    return InvalidArgument("unknown dtype ", dtype);
+  return static_cast<DType>(dtype);
+}
+
+v1::Scalar ToProto(Scalar scalar) {
+  v1::Scalar out;
+  if (const auto* value = std::get_if<int64_t>(&scalar)) {
+    out.set_int_value(*value);
+  } else if (const auto* value = std::get_if<uint64_t>(&scalar)) {
+    out.set_uint_value(*value);
+  } else {
+    out.set_float_value(std::get<double>(scalar));
+  }
+  return out;
+}
+
+Scalar FromProto(const v1::Scalar& scalar) {
+  if (scalar.has_uint_value()) return scalar.uint_value();
+  if (scalar.has_float_value()) return scalar.float_value();
+  return scalar.int_value();
+}
+
+Repeated<v1::Field> ToProto(const Schema& schema) {
+  Repeated<v1::Field> fields;
+  for (const Field& field : schema) {
+    v1::Field& out = *fields.Add();
+    out.set_name(field.name);
+    out.set_dtype(ToProto(field.dtype));
+    Append(field.shape, *out.mutable_shape());
+  }
+  return fields;
+}
+
+absl::StatusOr<Schema> FromProto(const Repeated<v1::Field>& fields) {
+  Schema schema;
+  for (const v1::Field& field : fields) {
+    const absl::StatusOr<DType> dtype = FromProto(field.dtype());
+    JAGFEED_RETURN_IF_ERROR(InField(dtype.status(), field.name()));
+    schema.push_back({field.name(), *dtype, Shape(AsSpan(field.shape()))});
+  }
+  return schema;
+}
+
+v1::CollateOptions ToProto(const CollateOptions& options) {
+  v1::CollateOptions out;
+  out.set_layout(options.layout == Layout::kRagged ? v1::LAYOUT_RAGGED
+                                                   : v1::LAYOUT_PADDED);
+  *out.mutable_padding() = PaddingToProto(options.padding);
+  for (const auto& [name, padding] : options.field_padding) {
+    (*out.mutable_field_padding())[name] = PaddingToProto(padding);
+  }
+  return out;
+}
+
+absl::StatusOr<CollateOptions> FromProto(const v1::CollateOptions& options) {
+  CollateOptions out;
+  switch (options.layout()) {
+    case v1::LAYOUT_UNSPECIFIED:
+    case v1::LAYOUT_PADDED: out.layout = Layout::kPadded; break;
+    case v1::LAYOUT_RAGGED: out.layout = Layout::kRagged; break;
+    default: return InvalidArgument("unknown layout ", options.layout());
+  }
+  JAGFEED_ASSIGN_OR_RETURN(out.padding, PaddingFromProto(options.padding()));
+  for (const auto& [name, padding] : options.field_padding()) {
+    JAGFEED_ASSIGN_OR_RETURN(out.field_padding[name],
+                             PaddingFromProto(padding));
+  }
+  return out;
+}
+
+v1::PlanOptions ToProto(const PlanOptions& options) {
+  v1::PlanOptions out;
+  out.set_batch_size(options.batch_size);
+  out.set_shuffle(options.shuffle);
+  out.set_seed(options.seed);
+  out.set_drop_last(options.drop_last);
+  out.set_rank(options.rank);
+  out.set_world_size(options.world_size);
+  return out;
+}
+
+PlanOptions FromProto(const v1::PlanOptions& options) {
+  return {.batch_size = options.batch_size(),
+          .shuffle = options.shuffle(),
+          .seed = options.seed(),
+          .drop_last = options.drop_last(),
+          .rank = options.rank(),
+          .world_size = options.has_world_size() ? options.world_size() : 1};
+}
+
+v1::Cursor ToProto(const Cursor& cursor) {
+  v1::Cursor out;
+  out.set_epoch(cursor.epoch);
+  out.set_position(cursor.position);
+  out.set_plan_version(cursor.plan_version);
+  out.set_snapshot_rows(cursor.snapshot_rows);
+  out.set_fingerprint(cursor.fingerprint);
+  out.set_shuffle(cursor.shuffle);
+  out.set_seed(cursor.seed);
+  return out;
+}
+
+Cursor FromProto(const v1::Cursor& cursor) {
+  return {.epoch = cursor.epoch(),
+          .position = cursor.position(),
+          .plan_version = cursor.plan_version(),
+          .snapshot_rows = cursor.snapshot_rows(),
+          .fingerprint = cursor.fingerprint(),
+          .shuffle = cursor.shuffle(),
+          .seed = cursor.seed()};
+}
+
+}  // namespace jagfeed::wire

@@ -1,0 +1,36 @@
+#include "jagfeed/proto/transport.h"
+
+#include "grpcpp/support/proto_buffer_reader.h"
+#include "jagfeed/core/base/status.h"
+
+namespace jagfeed::wire {
+
+grpc::Status ToGrpc(const absl::Status& status) {
+  // The message travels in a trailer, where a stock client allows 8 KB, and
+  // escaping can triple it.
+  constexpr size_t kLongest = 2000;
+  return {static_cast<grpc::StatusCode>(status.code()),
+          std::string(status.message().substr(0, kLongest))};
+}
+
+absl::Status FromGrpc(const grpc::Status& status) {
+  return {static_cast<absl::StatusCode>(status.error_code()),
+          status.error_message()};
+}
+
+grpc::ByteBuffer Serialize(const google::protobuf::MessageLite& message) {
+  const grpc::Slice slice(message.ByteSizeLong());
+  message.SerializeWithCachedSizesToArray(const_cast<uint8_t*>(slice.begin()));
+  return {&slice, 1};
+}
+
+absl::Status Parse(grpc::ByteBuffer bytes,
+                   google::protobuf::MessageLite& message) {
+  grpc::ProtoBufferReader reader(&bytes);
+  if (reader.status().ok() && message.ParseFromZeroCopyStream(&reader)) {
+    return absl::OkStatus();
+  }
+  return InvalidArgument("the message is not a valid ", message.GetTypeName());
+}
+
+}  // namespace jagfeed::wire

@@ -1,0 +1,36 @@
+// What the server and the SDK agree on about gRPC itself.
+
+#ifndef JAGFEED_PROTO_TRANSPORT_H_
+#define JAGFEED_PROTO_TRANSPORT_H_
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/status.h"
+#include "google/protobuf/message_lite.h"
+#include "grpcpp/support/byte_buffer.h"
+#include "grpcpp/support/status.h"
+
+namespace jagfeed::wire {
+
+// Throughput peaks here: smaller messages pay too often for a call into gRPC,
+// and larger ones fall out of cache. It is also safely under the 4 MiB that a
+// stock client accepts.
+inline constexpr int64_t kMessageBytes = 1 << 20;
+
+// The largest message that the server or the SDK accepts.
+inline constexpr int kMaxMessageBytes = 128 << 20;
+
+// The SDK pings no more often than this, and the server tolerates it.
+inline constexpr int kMinKeepaliveMs = 1000;
+
+grpc::Status ToGrpc(const absl::Status& status);
+absl::Status FromGrpc(const grpc::Status& status);
+
+grpc::ByteBuffer Serialize(const google::protobuf::MessageLite& message);
+absl::Status Parse(grpc::ByteBuffer bytes,
+                   google::protobuf::MessageLite& message);
+
+}  // namespace jagfeed::wire
+
+#endif  // JAGFEED_PROTO_TRANSPORT_H_

@@ -1,0 +1,107 @@
+#include "jagfeed/server/catalog.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "jagfeed/core/base/hash.h"
+#include "jagfeed/core/base/status.h"
+#include "spdlog/spdlog.h"
+
+namespace jagfeed::server {
+namespace {
+
+// The name becomes part of a path.
+absl::Status CheckDatasetName(const std::string& name) {
+  JAGFEED_RETURN_IF_ERROR(CheckName(name));
+  if (name.starts_with('.') || name.find_first_of("/\\") != std::string::npos) {
+    return InvalidArgument(
+        "a dataset's name may not start with a dot, or hold a slash or a "
+        "backslash");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Catalog>> Catalog::Open(
+    std::unique_ptr<Volume> volume) {
+  JAGFEED_ASSIGN_OR_RETURN(const auto names, volume->List());
+  std::unique_ptr<Catalog> catalog(new Catalog(std::move(volume)));
+  for (const std::string& name : names) {
+    Entry entry = Store::Open(*catalog->volume_, name);
+    if (entry.ok()) {
+      spdlog::info("opened dataset {} with {} rows", Quoted(name),
+                   (*entry)->snapshot()->rows);
+    } else {
+      spdlog::error("cannot open dataset {}: {}", Quoted(name),
+                    entry.status().ToString());
+    }
+    catalog->datasets_.emplace(name, std::move(entry));
+  }
+  return catalog;
+}
+
+absl::StatusOr<std::shared_ptr<Store>> Catalog::Create(
+    const std::string& name, Manifest manifest, Reservation reservation) {
+  JAGFEED_RETURN_IF_ERROR(CheckDatasetName(name));
+  constexpr size_t kInstanceDigits = 32;
+  if (manifest.instance.empty()) manifest.instance = RandomId();
+  if (manifest.instance.size() != kInstanceDigits ||
+      !std::ranges::all_of(manifest.instance, absl::ascii_isxdigit)) {
+    return InvalidArgument("an instance must be 32 hexadecimal digits");
+  }
+
+  const std::lock_guard volume_lock(volume_mutex_);
+  if (Contains(name)) {
+    if (Entry same = Find(name, manifest.instance); same.ok()) return same;
+    return absl::AlreadyExistsError("it exists already");
+  }
+  JAGFEED_ASSIGN_OR_RETURN(
+      std::shared_ptr<Store> store,
+      Store::Create(*volume_, name, std::move(manifest), reservation));
+  spdlog::info("created dataset {}", Quoted(name));
+  const std::lock_guard lock(mutex_);
+  datasets_.emplace(name, store);
+  return store;
+}
+
+absl::StatusOr<std::shared_ptr<Store>> Catalog::Find(
+    const std::string& name, const std::string& instance) const {
+  const std::lock_guard lock(mutex_);
+  const auto it = datasets_.find(name);
+  if (it == datasets_.end()) return NotFound("it does not exist");
+  const Entry& entry = it->second;
+  if (entry.ok() && !instance.empty() &&
+      instance != (*entry)->snapshot()->manifest->instance) {
+    return NotFound("it is gone, and another dataset now has its name");
+  }
+  return entry;
+}
+
+absl::Status Catalog::Drop(const std::string& name,
+                           const std::string& instance) {
+  const std::lock_guard volume_lock(volume_mutex_);
+  const Entry entry = Find(name, instance);
+  if (absl::IsNotFound(entry.status())) return entry.status();
+  JAGFEED_RETURN_IF_ERROR(volume_->Remove(name));
+  if (entry.ok()) (*entry)->Close(NotFound("it was dropped"));
+  spdlog::info("dropped dataset {}", Quoted(name));
+  const std::lock_guard lock(mutex_);
+  datasets_.erase(name);
+  return absl::OkStatus();
+}
+
+std::vector<std::string> Catalog::Names() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> names;
+  names.reserve(datasets_.size());
+  for (const auto& [name, entry] : datasets_) names.push_back(name);
+  return names;
+}
+
+bool Catalog::Contains(const std::string& name) const {
+  const std::lock_guard lock(mutex_);
+  return datasets_.contains(name);
+}
+
+}  // namespace jagfeed::server

@@ -1,0 +1,107 @@
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <iostream>
+#include <string>
+
+#include "CLI/CLI.hpp"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
+#include "jagfeed/server/server.h"
+#include "spdlog/sinks/stdout_sinks.h"
+#include "spdlog/spdlog.h"
+
+namespace jagfeed::server {
+namespace {
+
+struct Flags {
+  ServerOptions server;
+  std::string log_level = "info";
+  pid_t parent_pid = 0;
+};
+
+void DefineFlags(CLI::App& app, Flags& flags) {
+  ServerOptions& server = flags.server;
+  app.option_defaults()->always_capture_default();
+  app.add_option("--listen", server.listen, "HOST:PORT or unix:PATH for gRPC");
+  app.add_option("--metrics-listen", server.metrics_listen,
+                 "HOST:PORT for /metrics");
+  auto* data_dir =
+      app.add_option("--data-dir", server.data_dir, "Where datasets are kept");
+  app.add_flag("--in-memory", server.in_memory, "Keep nothing on disk")
+      ->excludes(data_dir);
+  app.add_option("--memory-limit", server.memory_limit,
+                 "For datasets in memory, such as 8GiB; 0 is 70% of the total")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true));
+  app.add_flag(
+      "--insecure", server.insecure,
+      "Allow listening beyond loopback, open to anyone who can connect");
+  app.add_option("--push-timeout", server.push_timeout_seconds,
+                 "Seconds that a push may stall before it is cancelled")
+      ->check(CLI::Range(0.001, 86400.0));
+  app.add_option("--log-level", flags.log_level, "The least that is logged")
+      ->check(CLI::IsMember({"info", "warning", "error"}));
+  app.add_option("--parent-pid", flags.parent_pid,
+                 "Stop when this process is no longer the parent");
+  for (CLI::Option* option : app.get_options()) {
+    if (option == app.get_help_ptr()) continue;
+    option->envname(
+        "JAGFEED_" +
+        absl::StrReplaceAll(absl::AsciiStrToUpper(option->get_single_name()),
+                            {{"-", "_"}}));
+  }
+  app.set_version_flag("--version", JAGFEED_VERSION);
+}
+
+// Every field of every dataset keeps two files open.
+void RaiseFileLimit() {
+  rlimit limit = {};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+int Run(const Flags& flags) {
+  spdlog::set_default_logger(spdlog::stderr_logger_mt("jagfeed"));
+  spdlog::set_level(spdlog::level::from_str(flags.log_level));
+  RaiseFileLimit();
+  // These become errors of the call that caused them.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  // Blocked before any thread starts, so that only the wait below sees them.
+  sigset_t stop_signals;
+  sigemptyset(&stop_signals);
+  sigaddset(&stop_signals, SIGTERM);
+  sigaddset(&stop_signals, SIGINT);
+  pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
+
+  const auto server = Server::Start(flags.server);
+  if (!server.ok()) {
+    spdlog::error("{}", std::string(server.status().message()));
+    return EXIT_FAILURE;
+  }
+  // The only line on standard output. jagfeed.serve() waits for it.
+  std::cout << "metrics on " << (*server)->metrics_address()
+            << ", listening on " << (*server)->address() << '\n'
+            << std::flush;
+
+  const timespec interval = {.tv_sec = 0, .tv_nsec = 200'000'000};
+  while (sigtimedwait(&stop_signals, nullptr, &interval) < 0 &&
+         (flags.parent_pid == 0 || getppid() == flags.parent_pid)) {
+  }
+  spdlog::info("stopping");
+  return EXIT_SUCCESS;
+}
+
+}  // namespace
+}  // namespace jagfeed::server
+
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
+  CLI::App app("Holds ragged tensor datasets and feeds them to trainers.");
+  jagfeed::server::Flags flags;
+  jagfeed::server::DefineFlags(app, flags);
+  CLI11_PARSE(app, argc, argv);
+  return jagfeed::server::Run(flags);
+}

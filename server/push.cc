@@ -1,0 +1,95 @@
+#include "jagfeed/server/push.h"
+
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "grpcpp/alarm.h"
+#include "grpcpp/impl/codegen/proto_utils.h"
+#include "jagfeed/core/base/status.h"
+#include "jagfeed/proto/column_pieces.h"
+
+namespace jagfeed::server {
+namespace {
+
+// Cancels a call, unless it is destroyed in time.
+class Deadline {
+ public:
+  Deadline(grpc::ServerContext& context, std::chrono::milliseconds timeout) {
+    target_->context = &context;
+    alarm_.Set(std::chrono::system_clock::now() + timeout,
+               [target = target_](bool expired) {
+                 const std::lock_guard lock(target->mutex);
+                 if (expired && target->context) target->context->TryCancel();
+               });
+  }
+
+  ~Deadline() {
+    const std::lock_guard lock(target_->mutex);
+    target_->context = nullptr;
+  }
+
+ private:
+  // Shared, because the alarm's callback may run after the call has ended.
+  struct Target {
+    std::mutex mutex;
+    grpc::ServerContext* context = nullptr;
+  };
+
+  const std::shared_ptr<Target> target_ = std::make_shared<Target>();
+  grpc::Alarm alarm_;
+};
+
+}  // namespace
+
+absl::StatusOr<v1::PushResponse> ReceivePush(
+    grpc::ServerContext& context, grpc::ServerReader<v1::PushRequest>& reader,
+    const Catalog& catalog, Metrics& metrics,
+    std::chrono::milliseconds timeout) {
+  v1::PushRequest first;
+  if (!reader.Read(&first)) {
+    return InvalidArgument("a push needs at least one valid message");
+  }
+  const auto store = catalog.Find(first.dataset(), first.instance());
+  JAGFEED_RETURN_IF_ERROR(InDataset(store.status(), first.dataset()));
+
+  // Looking ahead means that a push of one message never waits for the network
+  // while it owns the tail.
+  v1::PushRequest next;
+  bool more = reader.Read(&next);
+  bool written = false;  // Stays false for a retry of a committed push.
+  size_t bytes = 0;
+  const auto add = [&](const v1::PushRequest& request, Appender& appender) {
+    for (const v1::Column& column : request.columns()) {
+      JAGFEED_ASSIGN_OR_RETURN(const ColumnPiece piece,
+                               wire::FromProto(column));
+      JAGFEED_RETURN_IF_ERROR(appender.Add(piece));
+      bytes += piece.values.size();
+    }
+    return absl::OkStatus();
+  };
+  const absl::StatusOr<Commit> commit =
+      (*store)->Push(first.push_id(), [&](Appender& appender) {
+        written = true;
+        JAGFEED_RETURN_IF_ERROR(add(first, appender));
+        while (more) {
+          JAGFEED_RETURN_IF_ERROR(add(next, appender));
+          const Deadline deadline(context, timeout);
+          more = reader.Read(&next);
+        }
+        return context.IsCancelled() ? absl::CancelledError()
+                                     : absl::OkStatus();
+      });
+  JAGFEED_RETURN_IF_ERROR(InDataset(commit.status(), first.dataset()));
+
+  v1::PushResponse response;
+  response.set_first_row(commit->first_row);
+  response.set_rows(commit->end_row - commit->first_row);
+  if (written) {
+    metrics.pushed_rows.Increment(static_cast<double>(response.rows()));
+    metrics.pushed_bytes.Increment(static_cast<double>(bytes));
+  }
+  return response;
+}
+
+}  // namespace jagfeed::server

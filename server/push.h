@@ -1,0 +1,24 @@
+#ifndef JAGFEED_SERVER_PUSH_H_
+#define JAGFEED_SERVER_PUSH_H_
+
+#include <chrono>
+
+#include "absl/status/statusor.h"
+#include "grpcpp/server_context.h"
+#include "grpcpp/support/sync_stream.h"
+#include "jagfeed/server/catalog.h"
+#include "jagfeed/server/metrics.h"
+#include "jagfeed/v1/service.pb.h"
+
+namespace jagfeed::server {
+
+// Serves one Push call, on its thread. Once the push holds up others, the call
+// is cancelled if any message takes longer than `timeout` to come.
+absl::StatusOr<v1::PushResponse> ReceivePush(
+    grpc::ServerContext& context, grpc::ServerReader<v1::PushRequest>& reader,
+    const Catalog& catalog, Metrics& metrics,
+    std::chrono::milliseconds timeout);
+
+}  // namespace jagfeed::server
+
+#endif  // JAGFEED_SERVER_PUSH_H_

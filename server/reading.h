@@ -1,0 +1,36 @@
+#ifndef JAGFEED_SERVER_READING_H_
+#define JAGFEED_SERVER_READING_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "jagfeed/core/collate/layout.h"
+#include "jagfeed/core/plan/cursor.h"
+#include "jagfeed/core/plan/step.h"
+#include "jagfeed/core/view/resolved_view.h"
+#include "jagfeed/server/catalog.h"
+#include "jagfeed/v1/service.pb.h"
+
+namespace jagfeed::server {
+
+// A request to read, checked and resolved: which rows, in which steps, and how
+// they are to be laid out.
+struct Reading {
+  std::shared_ptr<const ResolvedView> view;
+  std::unique_ptr<StepSource> steps;
+  BatchLayout layout;
+  // For an epoch: where it starts, and how many steps the whole has.
+  std::optional<Cursor> start = {};
+  int64_t epoch_steps = 0;
+};
+
+absl::StatusOr<Reading> ResolveBatch(const Catalog& catalog,
+                                     const v1::GetBatchRequest& request);
+absl::StatusOr<Reading> ResolveEpoch(const Catalog& catalog,
+                                     const v1::Epoch& epoch);
+
+}  // namespace jagfeed::server
+
+#endif  // JAGFEED_SERVER_READING_H_

@@ -1,0 +1,158 @@
+#include "jagfeed/server/server.h"
+
+#include <chrono>
+#include <exception>
+#include <utility>
+#include <vector>
+
+#include "grpcpp/ext/proto_server_reflection_plugin.h"
+#include "grpcpp/health_check_service_interface.h"
+#include "grpcpp/security/server_credentials.h"
+#include "grpcpp/server.h"
+#include "grpcpp/server_builder.h"
+#include "jagfeed/core/base/memory_budget.h"
+#include "jagfeed/core/base/status.h"
+#include "jagfeed/core/tensor/buffer.h"
+#include "jagfeed/proto/transport.h"
+#include "jagfeed/server/address.h"
+#include "jagfeed/server/service.h"
+#include "prometheus/exposer.h"
+
+namespace jagfeed::server {
+namespace {
+
+constexpr std::chrono::seconds kStopGrace{1};
+constexpr int kKeepaliveMs = 60'000;
+
+absl::StatusOr<Address> ResolveListener(const char* flag,
+                                        const std::string& text,
+                                        bool insecure) {
+  absl::StatusOr<Address> address = Address::Resolve(text);
+  JAGFEED_RETURN_IF_ERROR(Within(address.status(), flag));
+  if (!address->local && !insecure) {
+    return FailedPrecondition(
+        flag, " ", Quoted(text),
+        " can be reached from other machines, and the server has no "
+        "encryption or authentication; pass --insecure to allow that");
+  }
+  return address;
+}
+
+absl::StatusOr<std::unique_ptr<Volume>> OpenVolume(
+    const ServerOptions& options) {
+  if (!options.in_memory) return OpenDiskVolume(options.data_dir);
+  return NewMemoryVolume(options.memory_limit > 0 ? options.memory_limit
+                                                  : UsableMemory() / 10 * 7);
+}
+
+void ConfigureTransport(grpc::ServerBuilder& builder) {
+  builder.SetMaxReceiveMessageSize(wire::kMaxMessageBytes);
+  // By default a second server would share the port, silently.
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  // Pings find clients that vanished. The SDK's own pings must be tolerated.
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMs);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  builder.AddChannelArgument(
+      GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
+      wire::kMinKeepaliveMs / 2);
+}
+
+class RunningServer final : public Server {
+ public:
+  ~RunningServer() override {
+    if (grpc_ == nullptr) return;
+    grpc_->GetHealthCheckService()->Shutdown();
+    grpc_->Shutdown(std::chrono::system_clock::now() + kStopGrace);
+  }
+
+  absl::Status Start(const ServerOptions& options) {
+    JAGFEED_ASSIGN_OR_RETURN(
+        address_,
+        ResolveListener("--listen", options.listen, options.insecure));
+    JAGFEED_ASSIGN_OR_RETURN(
+        metrics_address_,
+        ResolveListener("--metrics-listen", options.metrics_listen,
+                        options.insecure));
+    if (address_.is_unix()) {
+      // gRPC would remove a live server's socket and take its place.
+      JAGFEED_ASSIGN_OR_RETURN(socket_lock_,
+                               LockFile(address_.socket_path + ".lock"));
+    }
+    Buffer::LimitMemory(UsableMemory() / 5);
+    JAGFEED_ASSIGN_OR_RETURN(auto volume, OpenVolume(options));
+    JAGFEED_ASSIGN_OR_RETURN(catalog_, Catalog::Open(std::move(volume)));
+    metrics_ = std::make_shared<Metrics>(*catalog_);
+    service_ = NewService(
+        *catalog_, *metrics_,
+        std::chrono::ceil<std::chrono::milliseconds>(
+            std::chrono::duration<double>(options.push_timeout_seconds)));
+    JAGFEED_RETURN_IF_ERROR(StartMetrics());
+    return StartGrpc();
+  }
+
+  std::string address() const override { return address_.ToString(); }
+  std::string metrics_address() const override {
+    return metrics_address_.ToString();
+  }
+
+ private:
+  absl::Status StartMetrics() {
+    if (metrics_address_.is_unix()) {
+      return InvalidArgument("--metrics-listen must be HOST:PORT");
+    }
+    try {
+      exposer_ = std::make_unique<prometheus::Exposer>(metrics_address());
+    } catch (const std::exception&) {  // Its text gives no reason.
+      return FailedPrecondition("cannot serve metrics on ", metrics_address(),
+                                "; is it in use? See --metrics-listen");
+    }
+    exposer_->RegisterCollectable(metrics_);
+    metrics_address_.port = exposer_->GetListeningPorts().front();
+    return absl::OkStatus();
+  }
+
+  absl::Status StartGrpc() {
+    grpc::EnableDefaultHealthCheckService(true);
+    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+    grpc::ServerBuilder builder;
+    ConfigureTransport(builder);
+    int port = 0;
+    builder.AddListeningPort(address(), grpc::InsecureServerCredentials(),
+                             &port);
+    builder.RegisterService(service_.get());
+    std::vector<decltype(metrics_->NewInterceptorFactory())> interceptors;
+    interceptors.push_back(metrics_->NewInterceptorFactory());
+    builder.experimental().SetInterceptorCreators(std::move(interceptors));
+    grpc_ = builder.BuildAndStart();
+    if (grpc_ == nullptr) {
+      return FailedPrecondition("cannot listen on ", address(),
+                                "; is it in use? See --listen");
+    }
+    grpc_->GetHealthCheckService()->SetServingStatus(
+        "jagfeed.v1.JagfeedService", true);
+    address_.port = port;
+    return absl::OkStatus();
+  }
+
+  // Each uses those before it.
+  Address address_;
+  Address metrics_address_;
+  std::shared_ptr<File> socket_lock_;
+  std::unique_ptr<Catalog> catalog_;
+  std::shared_ptr<Metrics> metrics_;
+  std::unique_ptr<grpc::Service> service_;
+  std::unique_ptr<prometheus::Exposer> exposer_;
+  std::unique_ptr<grpc::Server> grpc_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Server>> Server::Start(
+    const ServerOptions& options) {
+  auto server = std::make_unique<RunningServer>();
+  JAGFEED_RETURN_IF_ERROR(server->Start(options));
+  return server;
+}
+
+}  // namespace jagfeed::server

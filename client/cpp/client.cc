@@ -1,0 +1,82 @@
+#include "jagfeed/client/client.h"
+
+#include "jagfeed/client/internal/view_state.h"
+#include "jagfeed/core/base/hash.h"
+#include "jagfeed/core/base/status.h"
+#include "jagfeed/proto/convert.h"
+
+namespace jagfeed {
+namespace {
+
+absl::StatusOr<Dataset> MakeHandle(
+    std::shared_ptr<const internal::Connection> connection,
+    const v1::Dataset& dataset) {
+  auto state = std::make_shared<internal::ViewState>();
+  state->connection = std::move(connection);
+  state->spec.set_dataset(dataset.name());
+  state->spec.set_instance(dataset.instance());
+  JAGFEED_ASSIGN_OR_RETURN(state->schema, wire::FromProto(dataset.fields()));
+  return Dataset(std::move(state));
+}
+
+}  // namespace
+
+absl::StatusOr<Client> Client::Connect(const std::string& address,
+                                       ClientOptions options) {
+  JAGFEED_ASSIGN_OR_RETURN(
+      auto connection, internal::Connection::Open(address, std::move(options)));
+  Client client(std::move(connection));
+  JAGFEED_RETURN_IF_ERROR(client.Datasets().status());
+  return client;
+}
+
+absl::StatusOr<Dataset> Client::Create(const std::string& name,
+                                       const Schema& schema,
+                                       const CreateOptions& options) const {
+  v1::CreateDatasetRequest request;
+  request.set_name(name);
+  *request.mutable_fields() = wire::ToProto(schema);
+  request.set_reserve_rows(options.reserve_rows);
+  request.set_reserve_bytes(options.reserve_bytes);
+  request.set_device(options.device);
+  request.set_instance(RandomId());
+  v1::CreateDatasetResponse response;
+  JAGFEED_RETURN_IF_ERROR(connection_->Ask("CreateDataset", request, response));
+  return MakeHandle(connection_, response.dataset());
+}
+
+absl::StatusOr<Dataset> Client::Open(const std::string& name) const {
+  v1::DescribeDatasetRequest request;
+  request.set_name(name);
+  v1::DescribeDatasetResponse response;
+  JAGFEED_RETURN_IF_ERROR(
+      connection_->Ask("DescribeDataset", request, response));
+  return MakeHandle(connection_, response.dataset());
+}
+
+absl::StatusOr<std::vector<std::string>> Client::Datasets() const {
+  v1::ListDatasetsResponse response;
+  JAGFEED_RETURN_IF_ERROR(
+      connection_->Ask("ListDatasets", v1::ListDatasetsRequest(), response));
+  return std::vector(response.names().begin(), response.names().end());
+}
+
+absl::Status Client::Drop(const std::string& name) const {
+  // Naming the instance makes the drop safe to retry: it cannot hit a
+  // successor. A damaged dataset has none to name, and can still be dropped.
+  const absl::StatusOr<Dataset> dataset = Open(name);
+  if (absl::IsNotFound(dataset.status()) ||
+      absl::IsUnavailable(dataset.status()) ||
+      absl::IsCancelled(dataset.status())) {
+    return dataset.status();
+  }
+  v1::DropDatasetRequest request;
+  request.set_name(name);
+  if (dataset.ok()) request.set_instance(dataset->instance());
+  v1::DropDatasetResponse response;
+  const absl::Status status =
+      connection_->Ask("DropDataset", request, response);
+  return absl::IsNotFound(status) ? absl::OkStatus() : status;
+}
+
+}  // namespace jagfeed

@@ -1,0 +1,60 @@
+// The C++ SDK. This header brings in all of it.
+//
+//   JAGFEED_ASSIGN_OR_RETURN(auto client, jagfeed::Client::Connect(address));
+//   JAGFEED_ASSIGN_OR_RETURN(auto dataset, client.Open("chat"));
+//   JAGFEED_ASSIGN_OR_RETURN(auto loader, dataset.Batches({.batch_size = 32}));
+//
+// Client, Dataset and View are cheap, thread-safe handles. Every call retries a
+// lost connection until the timeout, and then returns UNAVAILABLE.
+
+#ifndef JAGFEED_CLIENT_CLIENT_H_
+#define JAGFEED_CLIENT_CLIENT_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "jagfeed/client/client_options.h"
+#include "jagfeed/client/dataset.h"
+#include "jagfeed/core/tensor/schema.h"
+
+namespace jagfeed {
+
+namespace internal {
+class Connection;
+}  // namespace internal
+
+struct CreateOptions {
+  std::string device = "cpu";
+  // Space to set aside now, so that a lack of it shows at once. Not limits.
+  int64_t reserve_rows = 0;
+  int64_t reserve_bytes = 0;
+};
+
+class Client {
+ public:
+  // `address` is "HOST:PORT" or "unix:PATH". Waits for the server, up to the
+  // timeout, so trainers may start before it does.
+  static absl::StatusOr<Client> Connect(const std::string& address,
+                                        ClientOptions options = {});
+
+  absl::StatusOr<Dataset> Create(const std::string& name, const Schema& schema,
+                                 const CreateOptions& options = {}) const;
+  absl::StatusOr<Dataset> Open(const std::string& name) const;
+  // The names, sorted.
+  absl::StatusOr<std::vector<std::string>> Datasets() const;
+  absl::Status Drop(const std::string& name) const;
+
+ private:
+  explicit Client(std::shared_ptr<const internal::Connection> connection)
+      : connection_(std::move(connection)) {}
+
+  std::shared_ptr<const internal::Connection> connection_;
+};
+
+}  // namespace jagfeed
+
+#endif  // JAGFEED_CLIENT_CLIENT_H_

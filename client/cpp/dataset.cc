@@ -1,0 +1,91 @@
+#include "jagfeed/client/dataset.h"
+
+#include <algorithm>
+
+#include "absl/time/clock.h"
+#include "jagfeed/client/internal/call.h"
+#include "jagfeed/client/internal/view_state.h"
+#include "jagfeed/core/base/hash.h"
+#include "jagfeed/core/base/status.h"
+#include "jagfeed/proto/column_pieces.h"
+#include "jagfeed/proto/transport.h"
+
+namespace jagfeed {
+namespace {
+
+absl::Status SendPush(internal::Call& call, v1::PushRequest request,
+                      const std::map<std::string, Ragged>& columns) {
+  wire::ColumnSplitter splitter;
+  for (const auto& [name, column] : columns) {
+    splitter.Add({name, column.dtype, column.shape, column.extents,
+                  column.values.span()});
+  }
+  for (bool open = true; open; request.Clear()) {
+    splitter.Fill(wire::kMessageBytes, *request.mutable_columns());
+    JAGFEED_ASSIGN_OR_RETURN(open, call.Send(request, splitter.done()));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+const std::string& Dataset::instance() const { return state().spec.instance(); }
+
+absl::StatusOr<DatasetInfo> Dataset::Describe() const {
+  JAGFEED_ASSIGN_OR_RETURN(const v1::Dataset dataset, state().Describe());
+  return DatasetInfo{dataset.rows(), dataset.sealed(), dataset.stored_bytes()};
+}
+
+absl::StatusOr<int64_t> Dataset::Push(const Row& row) const {
+  std::map<std::string, Ragged> columns;
+  for (const auto& [name, tensor] : row) {
+    columns[name] = {
+        tensor.dtype, tensor.shape.WithFirstAxis(1), {}, tensor.buffer};
+  }
+  JAGFEED_ASSIGN_OR_RETURN(const RowRange rows, Extend(columns));
+  return rows.begin;
+}
+
+absl::StatusOr<RowRange> Dataset::Extend(
+    const std::map<std::string, Ragged>& columns) const {
+  v1::PushRequest header;
+  header.set_dataset(name());
+  header.set_instance(instance());
+  header.set_push_id(RandomId());
+  v1::PushResponse response;
+  const internal::Connection& connection = *state().connection;
+  JAGFEED_RETURN_IF_ERROR(connection.Retry(connection.interrupt(), [&] {
+    internal::Call call(connection, "Push", connection.interrupt());
+    JAGFEED_RETURN_IF_ERROR(SendPush(call, header, columns));
+    return call.ReceiveOnly(response);
+  }));
+  return RowRange{response.first_row(), response.first_row() + response.rows()};
+}
+
+absl::Status Dataset::Seal() const {
+  v1::SealDatasetRequest request;
+  request.set_name(name());
+  request.set_instance(instance());
+  v1::SealDatasetResponse response;
+  return state().connection->Ask("SealDataset", request, response);
+}
+
+absl::Status Dataset::Wait(int64_t rows, absl::Duration timeout) const {
+  const absl::Time deadline = absl::Now() + timeout;
+  for (absl::Duration pause = absl::Milliseconds(1);;
+       pause = std::min(2 * pause, internal::kInterruptInterval)) {
+    JAGFEED_ASSIGN_OR_RETURN(const DatasetInfo info, Describe());
+    if (info.rows >= rows) return absl::OkStatus();
+    const std::string shortfall = absl::StrCat(
+        "dataset ", Quoted(name()), " has ", info.rows, " of ", rows, " rows");
+    if (info.sealed) return FailedPrecondition(shortfall, ", and is sealed");
+    if (absl::Now() >= deadline) {
+      return absl::DeadlineExceededError(
+          absl::StrCat(shortfall, " after ", absl::FormatDuration(timeout)));
+    }
+    absl::SleepFor(pause);
+    JAGFEED_RETURN_IF_ERROR(state().connection->interrupt()());
+  }
+}
+
+}  // namespace jagfeed

@@ -1,0 +1,54 @@
+#ifndef JAGFEED_CLIENT_DATASET_H_
+#define JAGFEED_CLIENT_DATASET_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "jagfeed/client/view.h"
+#include "jagfeed/core/tensor/ragged.h"
+
+namespace jagfeed {
+
+struct DatasetInfo {
+  int64_t rows = 0;
+  bool sealed = false;
+  int64_t stored_bytes = 0;
+};
+
+// The row ids [begin, end).
+struct RowRange {
+  int64_t begin = 0;
+  int64_t end = 0;
+};
+
+// A dataset. As a view, it has whatever rows there are at each call. If it is
+// dropped, calls are NOT_FOUND, even once another dataset has its name.
+class Dataset : public View {
+ public:
+  using View::View;
+
+  // Random. Tells this dataset from any other that has had its name.
+  const std::string& instance() const;
+
+  absl::StatusOr<DatasetInfo> Describe() const;
+
+  // These add all of the rows or none, and never twice. Values of another dtype
+  // are converted if they fit. When they return OK, the rows are on disk.
+  absl::StatusOr<int64_t> Push(const Row& row) const;
+  absl::StatusOr<RowRange> Extend(
+      const std::map<std::string, Ragged>& columns) const;
+
+  // Refuses further pushes, for good.
+  absl::Status Seal() const;
+
+  // Waits for at least `rows` rows. DEADLINE_EXCEEDED after `timeout`, and
+  // FAILED_PRECONDITION if the dataset is sealed with fewer.
+  absl::Status Wait(int64_t rows, absl::Duration timeout) const;
+};
+
+}  // namespace jagfeed
+
+#endif  // JAGFEED_CLIENT_DATASET_H_

@@ -1,0 +1,116 @@
+#include "jagfeed/client/internal/connection.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "grpcpp/create_channel.h"
+#include "grpcpp/security/credentials.h"
+#include "jagfeed/client/internal/call.h"
+#include "jagfeed/core/base/status.h"
+#include "jagfeed/proto/transport.h"
+
+namespace jagfeed::internal {
+namespace {
+
+std::atomic<bool> forked = false;
+
+grpc::ChannelArguments ChannelArguments(absl::Duration timeout) {
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(wire::kMaxMessageBytes);
+  // Proxy variables would apply even to localhost.
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  // Retry resumes streams, which gRPC's own retries cannot.
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+
+  // Pings turn a silent peer into a lost connection, well within the timeout.
+  const auto patience_ms = static_cast<int>(std::clamp<int64_t>(
+      absl::ToInt64Milliseconds(timeout / 4), wire::kMinKeepaliveMs, 15'000));
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, patience_ms);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, patience_ms);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  // Despite its name, this is how long a connection attempt may take.
+  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, patience_ms);
+  // The default backoff grows to two minutes.
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
+  return arguments;
+}
+
+}  // namespace
+
+bool Forked() { return forked; }
+
+absl::Status CheckNotForked() {
+  if (!Forked()) return absl::OkStatus();
+  return FailedPrecondition(
+      "jagfeed cannot run in a process forked from one that had connected; "
+      "start workers with 'spawn', or use none, as the loader prefetches on "
+      "its own thread");
+}
+
+absl::StatusOr<std::shared_ptr<const Connection>> Connection::Open(
+    const std::string& address, ClientOptions options) {
+  JAGFEED_RETURN_IF_ERROR(CheckNotForked());
+  if (address.find(':') == std::string::npos) {
+    return InvalidArgument("address ", Quoted(address),
+                           " is not HOST:PORT or unix:PATH");
+  }
+  if (options.timeout < absl::ZeroDuration()) {
+    return InvalidArgument("timeout is negative");
+  }
+  static std::once_flag watching_forks;
+  std::call_once(watching_forks, [] {
+    pthread_atfork(nullptr, nullptr, [] { forked = true; });
+  });
+  return std::shared_ptr<const Connection>(
+      new Connection(address, std::move(options)),
+      [](const Connection* connection) {
+        if (!Forked()) delete connection;
+      });
+}
+
+Connection::Connection(std::string address, ClientOptions options)
+    : address_(std::move(address)),
+      options_(std::move(options)),
+      channel_(grpc::CreateCustomChannel(address_,
+                                         grpc::InsecureChannelCredentials(),
+                                         ChannelArguments(options_.timeout))) {}
+
+absl::Status Connection::Retry(
+    const Interrupt& interrupt,
+    absl::FunctionRef<absl::Status()> attempt) const {
+  JAGFEED_RETURN_IF_ERROR(CheckNotForked());
+  for (std::optional<absl::Time> deadline;;) {
+    absl::Status status = attempt();
+    if (!absl::IsUnavailable(status)) return status;
+    if (!deadline) deadline = absl::Now() + options_.timeout;
+    if (absl::Now() >= *deadline) {
+      return Within(status, "no jagfeed server answered at ", Quoted(address_),
+                    " within ", absl::FormatDuration(options_.timeout));
+    }
+    // Unlike a sleep, this drives the channel's reconnection.
+    const absl::Time pause_end = absl::Now() + kInterruptInterval;
+    channel_->WaitForConnected(absl::ToChronoTime(pause_end));
+    absl::SleepFor(pause_end - absl::Now());
+    JAGFEED_RETURN_IF_ERROR(interrupt());
+  }
+}
+
+absl::Status Connection::Ask(const char* method,
+                             const google::protobuf::MessageLite& request,
+                             google::protobuf::MessageLite& response) const {
+  return Retry(interrupt(), [&] {
+    Call call(*this, method, interrupt());
+    JAGFEED_RETURN_IF_ERROR(call.Send(request, /*last=*/true).status());
+    return call.ReceiveOnly(response);
+  });
+}
+
+}  // namespace jagfeed::internal

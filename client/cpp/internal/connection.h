@@ -1,0 +1,57 @@
+#ifndef JAGFEED_CLIENT_INTERNAL_CONNECTION_H_
+#define JAGFEED_CLIENT_INTERNAL_CONNECTION_H_
+
+#include <memory>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "google/protobuf/message_lite.h"
+#include "jagfeed/client/client_options.h"
+
+namespace grpc {
+class Channel;
+}  // namespace grpc
+
+namespace jagfeed::internal {
+
+// The longest that any wait goes without asking its Interrupt.
+inline constexpr absl::Duration kInterruptInterval = absl::Milliseconds(50);
+
+// Whether this process is a fork of one that had connected. gRPC would hang
+// there, so the SDK refuses to run, and leaks what it would have destroyed.
+bool Forked();
+absl::Status CheckNotForked();
+
+// A channel to a server, and the policy for when it breaks. Thread-safe.
+class Connection {
+ public:
+  static absl::StatusOr<std::shared_ptr<const Connection>> Open(
+      const std::string& address, ClientOptions options);
+
+  // Runs `attempt` until it is anything but UNAVAILABLE, or the timeout has
+  // passed since it first was. Attempts must be safe to repeat.
+  absl::Status Retry(const Interrupt& interrupt,
+                     absl::FunctionRef<absl::Status()> attempt) const;
+
+  // A unary call, with retries.
+  absl::Status Ask(const char* method,
+                   const google::protobuf::MessageLite& request,
+                   google::protobuf::MessageLite& response) const;
+
+  const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
+  // The user's, for waits on the user's threads.
+  const Interrupt& interrupt() const { return options_.interrupt; }
+
+ private:
+  Connection(std::string address, ClientOptions options);
+
+  const std::string address_;
+  const ClientOptions options_;
+  const std::shared_ptr<grpc::Channel> channel_;
+};
+
+}  // namespace jagfeed::internal
+
+#endif  // JAGFEED_CLIENT_INTERNAL_CONNECTION_H_

@@ -1,0 +1,56 @@
+#ifndef JAGFEED_CLIENT_INTERNAL_PREFETCHER_H_
+#define JAGFEED_CLIENT_INTERNAL_PREFETCHER_H_
+
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "absl/status/statusor.h"
+#include "jagfeed/client/internal/batch_stream.h"
+
+namespace jagfeed::internal {
+
+// Runs a BatchStream on a thread of its own, a bounded way ahead of the taker.
+// When the queue is full the thread stops reading, and flow control stops the
+// server. Thread-safe.
+//
+// Waking a thread costs more than making a small batch, so each side wakes the
+// other only once there is a good amount for it to do.
+class Prefetcher {
+ public:
+  Prefetcher(std::shared_ptr<const Connection> connection,
+             v1::StreamRowsRequest request);
+  ~Prefetcher();
+
+  // Empty at the end. An error comes after the batches before it, and stays.
+  absl::StatusOr<std::optional<StepBatch>> Take();
+  bool Ready() const;
+
+ private:
+  void Run(v1::StreamRowsRequest request);
+  // Returns false if the prefetcher is stopping.
+  bool Put(StepBatch next);
+  // These need mutex_.
+  bool Full(int64_t bytes) const;
+  bool CanTake() const { return !queue_.empty() || outcome_.has_value(); }
+
+  const std::shared_ptr<const Connection> connection_;
+
+  mutable std::mutex mutex_;  // Guards this group.
+  std::condition_variable filled_;
+  std::condition_variable drained_;
+  std::deque<StepBatch> queue_;
+  int64_t queued_bytes_ = 0;
+  std::optional<absl::Status> outcome_;  // Set when the stream has ended.
+  bool stopping_ = false;
+
+  std::thread thread_;
+};
+
+}  // namespace jagfeed::internal
+
+#endif  // JAGFEED_CLIENT_INTERNAL_PREFETCHER_H_

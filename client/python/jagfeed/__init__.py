@@ -1,0 +1,27 @@
+"""Ragged tensor datasets on a server, fed to trainers as shuffled, padded batches."""
+
+from jagfeed import errors
+from jagfeed._batch import Batch
+from jagfeed._client import Client, connect
+from jagfeed._dataset import Dataset
+from jagfeed._field import Field
+from jagfeed._loader import Loader
+from jagfeed._ragged import Ragged
+from jagfeed._server import Server, serve
+from jagfeed._view import View
+from jagfeed.errors import Error
+
+__all__ = [
+    "Batch",
+    "Client",
+    "Dataset",
+    "Error",
+    "Field",
+    "Loader",
+    "Ragged",
+    "Server",
+    "View",
+    "connect",
+    "errors",
+    "serve",
+]

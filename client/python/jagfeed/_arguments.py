@@ -1,0 +1,111 @@
+"""Checks and converts Python values for the native module."""
+
+import contextlib
+import enum
+import numbers
+import operator
+import reprlib
+from collections.abc import Iterator
+from typing import Any, TypeAlias, TypeVar
+
+import ml_dtypes  # noqa: F401 - teaches NumPy the name "bfloat16"
+import numpy as np
+import numpy.typing as npt
+
+from jagfeed import _native
+from jagfeed.errors import Error, InvalidArgumentError, WrongTypeError
+
+Array: TypeAlias = npt.NDArray[Any]
+Choice = TypeVar("Choice", bound=enum.Enum)
+
+INT64 = range(-(2**63), 2**63)
+UINT64 = range(2**64)
+
+
+def wrong_type(what: str, expected: str, value: object) -> WrongTypeError:
+    return WrongTypeError(f"{what} must be {expected}, not {reprlib.repr(value)}")
+
+
+@contextlib.contextmanager
+def within(place: str) -> Iterator[None]:
+    """Says where an error happened, as the server's messages do."""
+    try:
+        yield
+    except Error as error:
+        raise type(error)(f"{place}: {error}") from None
+
+
+def integer(what: str, value: Any, allowed: range = INT64) -> int:
+    try:
+        result = operator.index(value)
+    except TypeError:
+        raise wrong_type(what, "an integer", value) from None
+    if result not in allowed:
+        raise InvalidArgumentError(f"{what} is out of range: {result}")
+    return result
+
+
+def number(what: str, value: Any) -> int | float:
+    if _native.is_array(value) and (scalar := array(value)).ndim == 0:
+        value = scalar.item()
+    if isinstance(value, float):
+        return value
+    if not isinstance(value, int):
+        raise wrong_type(what, "a number", value)
+    return integer(what, int(value), range(INT64.start, UINT64.stop))
+
+
+def seconds(what: str, value: object) -> float:
+    """None is no limit."""
+    if value is None:
+        return float("inf")
+    if not isinstance(value, numbers.Real) or not float(value) >= 0:
+        raise wrong_type(what, "a number of seconds", value)
+    return float(value)
+
+
+def text(what: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise wrong_type(what, "a string", value)
+    try:
+        value.encode()
+    except UnicodeError:
+        raise InvalidArgumentError(f"{what} is not valid Unicode: {value!r}") from None
+    return value
+
+
+def choice(what: str, value: object, options: type[Choice]) -> Choice:
+    if not isinstance(value, str) or value not in options.__members__:
+        names = " or ".join(map(repr, options.__members__))
+        raise InvalidArgumentError(f"{what} must be {names}, not {value!r}")
+    return options[value]
+
+
+def array(value: Any) -> Array:
+    """A NumPy view of an array of any kind, or a copy of a sequence."""
+    if isinstance(value, bytes):
+        return np.frombuffer(value, np.uint8)
+    if not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__"):
+        value = _native.numpy_from_dlpack(value)
+    try:
+        return np.asarray(value)
+    except ValueError as error:
+        raise InvalidArgumentError(str(error)) from None
+
+
+def integers(what: str, values: Any) -> npt.NDArray[np.int64]:
+    result = array(values)
+    if result.ndim != 1 or (result.size and result.dtype.kind not in "iu"):
+        raise wrong_type(what, "a sequence of 64-bit integers", values)
+    if result.dtype.kind == "u" and result.size:
+        integer(what, result.max())
+    return np.require(result, np.int64, ["C_CONTIGUOUS", "ALIGNED"])
+
+
+def plain_bits(value: object) -> tuple[Array, str]:
+    """An array's bits in C order and native byte order, and the name of its dtype."""
+    source = array(value)
+    name = source.dtype.name
+    _native.Field("", name, [])  # Refuses a dtype that jagfeed lacks.
+    plain = source.astype(name, order="C", copy=False)
+    return plain.view(f"u{plain.itemsize}"), name

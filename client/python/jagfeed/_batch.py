@@ -1,0 +1,79 @@
+from collections.abc import Iterator, Mapping
+from typing import cast
+
+from jagfeed import _arguments, _native
+from jagfeed._arguments import Array
+from jagfeed.errors import NotFoundError
+
+
+class Batch(Mapping[str, Array]):
+    """Maps each field's name to a NumPy array.
+
+    The arrays are yours: writable, 64-byte aligned, and valid while you refer to them.
+    Masks, positions and segments come from the rows' shapes, never from the pad value.
+    A row's length is its first axis.
+    """
+
+    __slots__ = ("_native",)
+
+    def __init__(self, native: _native.Batch) -> None:
+        self._native = native
+
+    def __getitem__(self, field: str) -> Array:
+        try:
+            return self._native.values(field)  # type: ignore[return-value]
+        except TypeError:
+            raise NotFoundError(f"a batch's keys are field names, not {field!r}") from None
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._native.names())
+
+    def __len__(self) -> int:
+        return len(self._native.names())
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}: {array.dtype}{array.shape}" for name, array in self.items())
+        return f"<Batch of {len(self.row_ids)} rows, {fields}>"
+
+    @property
+    def row_ids(self) -> Array:
+        """The rows' ids in their dataset."""
+        return cast(Array, self._native.row_ids())
+
+    @property
+    def step_rows(self) -> int:
+        """The rows in this step, over all ranks."""
+        return self._native.step_rows
+
+    @property
+    def step_tokens(self) -> int:
+        """The real tokens in this step, over all ranks."""
+        return self._native.step_tokens
+
+    def lengths(self, field: str) -> Array:
+        """int64 `[rows]`."""
+        return cast(Array, self._native.lengths(_name(field)))
+
+    def shapes(self, field: str) -> Array:
+        """int64 `[rows, rank]`: each row's shape before padding."""
+        return cast(Array, self._native.shapes(_name(field)))
+
+    def mask(self, field: str) -> Array:
+        """True on real values: `[rows, ...the varying axes]`, or `[tokens]` if ragged."""
+        return cast(Array, self._native.mask(_name(field)))
+
+    def position_ids(self, field: str) -> Array:
+        """int64. Counts from 0 on each row's first real token, and is 0 on padding."""
+        return cast(Array, self._native.position_ids(_name(field)))
+
+    def segment_ids(self, field: str) -> Array:
+        """int32. Counts rows from 1 along the last axis, and is 0 on padding."""
+        return cast(Array, self._native.segment_ids(_name(field)))
+
+    def cu_seqlens(self, field: str) -> Array:
+        """int32 bounds of the rows in the flattened batch. Padding makes segments of its own."""
+        return cast(Array, self._native.cu_seqlens(_name(field)))
+
+
+def _name(field: object) -> str:
+    return _arguments.text("a field's name", field)

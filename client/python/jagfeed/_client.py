@@ -1,0 +1,81 @@
+from collections.abc import Iterator, Mapping
+
+from jagfeed import _arguments, _native
+from jagfeed._dataset import Dataset
+from jagfeed._field import Field
+
+
+class Client:
+    """A connection to a server. It may be shared between threads, but not across a fork."""
+
+    def __init__(self, native: _native.Client, address: str) -> None:
+        self._native = native
+        self.address = address
+
+    def __repr__(self) -> str:
+        return f"<Client of {self.address}>"
+
+    def create(
+        self,
+        name: str,
+        fields: Mapping[str, Field],
+        *,
+        device: str = "cpu",
+        reserve_rows: int = 0,
+        reserve_bytes: int = 0,
+    ) -> Dataset:
+        """Makes an empty dataset.
+
+        The reservations set space aside now, so that a lack of it shows at once. They are
+        not limits.
+        """
+        if not isinstance(fields, Mapping) or not all(
+            isinstance(field, Field) for field in fields.values()
+        ):
+            raise _arguments.wrong_type("fields", "a mapping from names to jagfeed.Field", fields)
+        schema = [
+            _native.Field(_arguments.text("a field's name", key), field.dtype.name, field.shape)
+            for key, field in fields.items()
+        ]
+        return Dataset(
+            self._native.create(
+                _name(name),
+                schema,
+                _arguments.text("device", device),
+                _arguments.integer("reserve_rows", reserve_rows),
+                _arguments.integer("reserve_bytes", reserve_bytes),
+            )
+        )
+
+    def __getitem__(self, name: str) -> Dataset:
+        return Dataset(self._native.open(_name(name)))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.datasets())
+
+    def datasets(self) -> list[str]:
+        """The names, sorted."""
+        return self._native.datasets()
+
+    def drop(self, name: str) -> None:
+        """Deletes a dataset. Epochs that are already streaming run to their end."""
+        self._native.drop(_name(name))
+
+
+def connect(address: str, *, shared_memory: bool = True, timeout: float | None = 60) -> Client:
+    """Connects to "HOST:PORT" or "unix:PATH".
+
+    Args:
+        shared_memory: Allows a server on this host to share its memory. No server
+            offers that yet, so rows always come over gRPC.
+        timeout: Seconds to wait for the server, now and whenever the connection is lost.
+    """
+    del shared_memory
+    native = _native.Client.connect(
+        _arguments.text("address", address), _arguments.seconds("timeout", timeout)
+    )
+    return Client(native, address)
+
+
+def _name(name: object) -> str:
+    return _arguments.text("a dataset's name", name)

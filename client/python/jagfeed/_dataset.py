@@ -1,0 +1,71 @@
+from collections.abc import Iterable, Mapping, Set
+from typing import Any
+
+import numpy as np
+
+from jagfeed import _arguments, _native
+from jagfeed._ragged import Ragged
+from jagfeed._view import View
+from jagfeed.errors import InvalidArgumentError
+
+
+class Dataset(View):
+    """A named table of fields. It only grows, and a row's id is its position."""
+
+    def __init__(self, native: _native.Dataset) -> None:
+        super().__init__(native)
+        self._dataset = native
+        self._fields = {field.name: field for field in native.schema}
+
+    @property
+    def sealed(self) -> bool:
+        return self._dataset.describe().sealed
+
+    @property
+    def nbytes(self) -> int:
+        """What the rows take up on the server, with their index and checksums."""
+        return self._dataset.describe().stored_bytes
+
+    def push(self, row: Mapping[str, Any]) -> int:
+        """Adds one row, and returns its id."""
+        return self.extend({name: [value] for name, value in _by_field(row).items()}).start
+
+    def extend(self, columns: Mapping[str, Any]) -> range:
+        """Adds all of the rows or none, and returns their ids.
+
+        Each column is a `Ragged`, an array or DLPack tensor with a row on each index of
+        its first axis, or a list of rows. Values convert to the field's dtype if they fit.
+        """
+        converted = {}
+        for name, column in _by_field(columns).items():
+            with _arguments.within(f"dataset {self.name!r}: field {name!r}"):
+                if name not in self._fields:
+                    raise InvalidArgumentError(f"it is not among {list(self._fields)}")
+                converted[name] = _to_native(self._fields[name], column)
+        rows = self._dataset.extend(converted)
+        return range(rows.begin, rows.end)
+
+    def seal(self) -> None:
+        """Refuses further pushes, for good."""
+        self._dataset.seal()
+
+    def wait(self, rows: int, timeout: float | None = None) -> None:
+        """Waits until there are at least `rows` rows."""
+        self._dataset.wait(_arguments.integer("rows", rows), _arguments.seconds("timeout", timeout))
+
+
+def _by_field(values: object) -> Mapping[str, Any]:
+    if not isinstance(values, Mapping):
+        raise _arguments.wrong_type("what is pushed", "a mapping from field names", values)
+    return values
+
+
+def _to_native(field: _native.Field, column: object) -> _native.Ragged:
+    if isinstance(column, Ragged):
+        return _native.Ragged.from_offsets(column.values, column.offsets)
+    holds_rows = isinstance(column, np.ndarray) and column.dtype == object and column.ndim > 0
+    if _native.is_array(column) and not holds_rows:
+        return _native.Ragged.from_array(column)
+    if not isinstance(column, Iterable) or isinstance(column, str | Mapping | Set):
+        raise _arguments.wrong_type("a column", "a list of rows, an array or a Ragged", column)
+    return _native.Ragged.from_rows(field, list(column))

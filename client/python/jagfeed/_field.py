@@ -1,0 +1,34 @@
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from jagfeed import _arguments, _native
+
+
+@dataclass(frozen=True, init=False)
+class Field:
+    """A column's dtype and the shape of its rows, with -1 on each axis that varies."""
+
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+
+    def __init__(self, dtype: npt.DTypeLike, shape: int | Iterable[int] = ()) -> None:
+        name = dtype_name(dtype)
+        sizes = shape if isinstance(shape, Iterable) else (shape,)
+        sizes = tuple(_arguments.integer("each axis of a shape", size) for size in sizes)
+        object.__setattr__(self, "dtype", np.dtype(name))
+        object.__setattr__(self, "shape", sizes)
+
+    def __repr__(self) -> str:
+        return f"Field({self.dtype.name!r}, {self.shape})"
+
+
+def dtype_name(dtype: npt.DTypeLike) -> str:
+    try:
+        name = "None" if dtype is None else np.dtype(dtype).name
+    except TypeError:
+        name = str(dtype).removeprefix("torch.")
+    return _native.Field("", name, []).dtype

@@ -1,0 +1,38 @@
+// Tensors to and from Python's arrays, without copies where the layout allows.
+
+#ifndef JAGFEED_CLIENT_PYTHON_NATIVE_ARRAYS_H_
+#define JAGFEED_CLIENT_PYTHON_NATIVE_ARRAYS_H_
+
+#include <cstdint>
+#include <span>
+
+#include "absl/status/statusor.h"
+#include "jagfeed/core/tensor/tensor.h"
+#include "nanobind/ndarray.h"
+#include "status.h"
+
+namespace jagfeed::python {
+
+using Integers =
+    nb::ndarray<const int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+inline std::span<const int64_t> AsSpan(const Integers& integers) {
+  return {integers.data(), integers.size()};
+}
+
+// Whether it offers a buffer or DLPack.
+bool IsArray(nb::handle object);
+
+// The tensor keeps the array alive. Precondition: IsArray(array).
+absl::StatusOr<Tensor> FromArray(nb::handle array);
+
+// A writable NumPy array that shares the tensor's memory.
+nb::object ToNumpy(const Tensor& tensor);
+
+// A NumPy view of any DLPack tensor on the host. Unlike np.from_dlpack, this
+// knows bfloat16.
+nb::object NumpyFromDlpack(nb::handle tensor);
+
+}  // namespace jagfeed::python
+
+#endif  // JAGFEED_CLIENT_PYTHON_NATIVE_ARRAYS_H_

@@ -1,0 +1,79 @@
+#include <string>
+#include <utility>
+
+#include "arrays.h"
+#include "bindings.h"
+#include "jagfeed/client/client.h"
+
+namespace jagfeed::python {
+namespace {
+
+void BindView(nb::module_& module) {
+  nb::class_<View>(module, "View")
+      .def_prop_ro("name", &View::name)
+      .def_prop_ro("schema", &View::schema, nb::rv_policy::copy)
+      .def("size", BlockingMethod(&View::Size))
+      .def("get",
+           [](const View& self, int64_t position) {
+             const Row row = Blocking([&] { return self.Get(position); });
+             nb::dict arrays;
+             for (const Field& field : self.schema()) {
+               arrays[nb::cast(field.name)] = ToNumpy(row.at(field.name));
+             }
+             return arrays;
+           })
+      .def("get_batch",
+           [](const View& self, const Integers& positions,
+              const CollateOptions& options) {
+             return Blocking(
+                 [&] { return self.GetBatch(AsSpan(positions), options); });
+           })
+      .def("batches", BlockingMethod(&View::Batches));
+}
+
+void BindDataset(nb::module_& module) {
+  nb::class_<DatasetInfo>(module, "DatasetInfo")
+      .def_ro("rows", &DatasetInfo::rows)
+      .def_ro("sealed", &DatasetInfo::sealed)
+      .def_ro("stored_bytes", &DatasetInfo::stored_bytes);
+  nb::class_<RowRange>(module, "RowRange")
+      .def_ro("begin", &RowRange::begin)
+      .def_ro("end", &RowRange::end);
+
+  nb::class_<Dataset, View>(module, "Dataset")
+      .def("describe", BlockingMethod(&Dataset::Describe))
+      .def("extend", BlockingMethod(&Dataset::Extend))
+      .def("seal", BlockingMethod(&Dataset::Seal))
+      .def("wait", [](const Dataset& self, int64_t rows, double seconds) {
+        Blocking([&] { return self.Wait(rows, absl::Seconds(seconds)); });
+      });
+}
+
+}  // namespace
+
+void BindClient(nb::module_& module) {
+  BindView(module);
+  BindDataset(module);
+
+  nb::class_<Client>(module, "Client")
+      .def_static("connect",
+                  [](const std::string& address, double timeout) {
+                    return Blocking([&] {
+                      return Client::Connect(address,
+                                             {.timeout = absl::Seconds(timeout),
+                                              .interrupt = CheckSignals});
+                    });
+                  })
+      .def("create",
+           [](const Client& self, const std::string& name, const Schema& schema,
+              const std::string& device, int64_t rows, int64_t bytes) {
+             return Blocking([&] {
+               return self.Create(name, schema, {device, rows, bytes});
+             });
+           })
+      .def("open", BlockingMethod(&Client::Open))
+      .def("datasets", BlockingMethod(&Client::Datasets))
+      .def("drop", BlockingMethod(&Client::Drop));
+}
+
+}  // namespace jagfeed::python

@@ -1,0 +1,71 @@
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "arrays.h"
+#include "bindings.h"
+#include "jagfeed/client/loader.h"
+
+namespace jagfeed::python {
+namespace {
+
+// Binds one of a batch's descriptions of a field.
+auto ForField(absl::StatusOr<Tensor> (BatchField::*describe)() const) {
+  return [describe](const Batch& self, const std::string& name) {
+    return ToNumpy(Unwrap((Unwrap(self.Find(name))->*describe)()));
+  };
+}
+
+void BindBatch(nb::module_& module) {
+  nb::class_<Batch>(module, "Batch")
+      .def("names",
+           [](const Batch& self) {
+             std::vector<std::string> names;
+             names.reserve(self.fields.size());
+             for (const BatchField& field : self.fields) {
+               names.push_back(field.layout->field.name);
+             }
+             return names;
+           })
+      .def("values",
+           [](const Batch& self, const std::string& name) {
+             return ToNumpy(Unwrap(self.Find(name))->values);
+           })
+      .def("row_ids",
+           [](const Batch& self) {
+             const Tensor ids = Unwrap(
+                 Tensor::Allocate(DType::kInt64, {std::ssize(self.row_ids)}));
+             std::ranges::copy(self.row_ids, ids.elements<int64_t>().begin());
+             return ToNumpy(ids);
+           })
+      .def_ro("step_rows", &Batch::step_rows)
+      .def_ro("step_tokens", &Batch::step_tokens)
+      .def("lengths", ForField(&BatchField::Lengths))
+      .def("shapes", ForField(&BatchField::Shapes))
+      .def("mask", ForField(&BatchField::Mask))
+      .def("position_ids", ForField(&BatchField::PositionIds))
+      .def("segment_ids", ForField(&BatchField::SegmentIds))
+      .def("cu_seqlens", ForField(&BatchField::CuSeqlens));
+}
+
+}  // namespace
+
+void BindLoader(nb::module_& module) {
+  BindBatch(module);
+
+  nb::class_<Loader::Pass>(module, "Pass").def("next", [](Loader::Pass& self) {
+    // Giving up the GIL for nothing could cost a whole switch interval.
+    if (self.Ready()) return Unwrap(self.Next());
+    return Blocking([&] { return self.Next(); });
+  });
+
+  nb::class_<Loader>(module, "Loader")
+      .def("begin", BlockingMethod(&Loader::Begin))
+      .def("steps", BlockingMethod(&Loader::Steps))
+      .def("peek", BlockingMethod(&Loader::Peek))
+      .def("set_epoch", BlockingMethod(&Loader::SetEpoch))
+      .def("cursor", &Loader::cursor)
+      .def("resume", BlockingMethod(&Loader::Resume));
+}
+
+}  // namespace jagfeed::python

@@ -1,0 +1,91 @@
+#include <string>
+#include <vector>
+
+#include "arrays.h"
+#include "bindings.h"
+#include "columns.h"
+#include "jagfeed/core/collate/layout.h"
+#include "jagfeed/core/plan/cursor.h"
+#include "jagfeed/core/plan/plan_options.h"
+
+namespace jagfeed::python {
+namespace {
+
+void BindData(nb::module_& module) {
+  nb::class_<Field>(module, "Field")
+      .def("__init__",
+           [](Field* self, const std::string& name, const std::string& dtype,
+              const std::vector<int64_t>& shape) {
+             new (self) Field{name, Unwrap(ParseDType(dtype)), Shape(shape)};
+           })
+      .def_ro("name", &Field::name)
+      .def_prop_ro(
+          "dtype",
+          [](const Field& self) { return std::string(NameOf(self.dtype)); })
+      .def_prop_ro("shape", [](const Field& self) {
+        return std::vector(self.shape.begin(), self.shape.end());
+      });
+
+  nb::class_<Ragged>(module, "Ragged")
+      .def_static("from_rows",
+                  [](const Field& field, const nb::list& rows) {
+                    return Unwrap(RaggedFromRows(field, rows));
+                  })
+      .def_static("from_array",
+                  [](nb::handle array) {
+                    return Unwrap(Ragged::FromTensor(Unwrap(FromArray(array))));
+                  })
+      .def_static("from_offsets",
+                  [](nb::handle values, const Integers& offsets) {
+                    return Unwrap(Ragged::FromOffsets(Unwrap(FromArray(values)),
+                                                      AsSpan(offsets)));
+                  });
+
+  module.def("is_array", &IsArray, nb::arg().none());
+  module.def("numpy_from_dlpack", &NumpyFromDlpack,
+             nb::sig("def numpy_from_dlpack(tensor: object, /) -> typing.Any"));
+}
+
+void BindOptions(nb::module_& module) {
+  nb::enum_<Layout>(module, "Layout")
+      .value("padded", Layout::kPadded)
+      .value("ragged", Layout::kRagged);
+  nb::enum_<PadSide>(module, "PadSide")
+      .value("right", PadSide::kRight)
+      .value("left", PadSide::kLeft);
+  nb::class_<Padding>(module, "Padding")
+      .def(nb::init())
+      .def_rw("value", &Padding::value)
+      .def_rw("to", &Padding::to)
+      .def_rw("multiple_of", &Padding::multiple_of)
+      .def_rw("side", &Padding::side);
+  nb::class_<CollateOptions>(module, "CollateOptions")
+      .def(nb::init<Layout, Padding, std::map<std::string, Padding>>());
+
+  nb::class_<PlanOptions>(module, "PlanOptions")
+      .def(nb::init())
+      .def_rw("batch_size", &PlanOptions::batch_size)
+      .def_rw("shuffle", &PlanOptions::shuffle)
+      .def_rw("seed", &PlanOptions::seed)
+      .def_rw("drop_last", &PlanOptions::drop_last)
+      .def_rw("rank", &PlanOptions::rank)
+      .def_rw("world_size", &PlanOptions::world_size);
+  nb::class_<Cursor>(module, "Cursor")
+      .def(nb::init())
+      .def_rw("epoch", &Cursor::epoch)
+      .def_rw("position", &Cursor::position)
+      .def_rw("plan_version", &Cursor::plan_version)
+      .def_rw("snapshot_rows", &Cursor::snapshot_rows)
+      .def_rw("fingerprint", &Cursor::fingerprint)
+      .def_rw("shuffle", &Cursor::shuffle)
+      .def_rw("seed", &Cursor::seed);
+}
+
+}  // namespace
+
+void BindValues(nb::module_& module) {
+  BindData(module);
+  BindOptions(module);
+}
+
+}  // namespace jagfeed::python

@@ -1,0 +1,132 @@
+#include "columns.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "arrays.h"
+#include "jagfeed/core/base/limits.h"
+#include "jagfeed/core/base/status.h"
+
+namespace jagfeed::python {
+namespace {
+
+class RowReader {
+ public:
+  explicit RowReader(const Field& field) : field_(field), builder_(field) {}
+
+  absl::Status AddRow(nb::handle row) {
+    shape_ = {};
+    rank_.reset();
+    JAGFEED_RETURN_IF_ERROR(Visit(row, /*axis=*/0));
+    JAGFEED_RETURN_IF_ERROR(Flush());
+    // An empty list says nothing of the axes inside it.
+    while (!rank_ && shape_.rank() < field_.shape.rank()) {
+      shape_.Append(std::max<int64_t>(field_.shape[shape_.rank()], 0));
+    }
+    return builder_.EndRow(shape_);
+  }
+
+  Ragged Finish() && { return std::move(builder_).Finish(); }
+
+ private:
+  absl::Status Visit(nb::handle item, int axis) {
+    PyObject* const object = item.ptr();
+    if (PyLong_Check(object) || PyFloat_Check(object)) {
+      return ExpectRank(axis) ? AddNumber(item) : Jagged();
+    }
+    if (PyList_Check(object) || PyTuple_Check(object) ||
+        PyRange_Check(object)) {
+      if (axis >= kMaxRowRank) return InvalidArgument("it nests too deeply");
+      const nb::tuple items(
+          item);  // Code that runs meanwhile cannot change it.
+      if (!ExpectSize(axis, static_cast<int64_t>(items.size())))
+        return Jagged();
+      for (const nb::handle inner : items) {
+        JAGFEED_RETURN_IF_ERROR(Visit(inner, axis + 1));
+      }
+      return absl::OkStatus();
+    }
+    if (!IsArray(item)) {
+      return InvalidArgument(
+          "expected a number, a list or an array, not ",
+          nb::inst_name(item).c_str(),
+          PyUnicode_Check(object) ? "; encode text to bytes" : "");
+    }
+    JAGFEED_ASSIGN_OR_RETURN(const Tensor tensor, FromArray(item));
+    for (const int64_t size : tensor.shape) {
+      if (!ExpectSize(axis++, size)) return Jagged();
+    }
+    if (!ExpectRank(axis)) return Jagged();
+    JAGFEED_RETURN_IF_ERROR(Flush());
+    return builder_.Add(tensor.dtype, tensor.buffer.span());
+  }
+
+  absl::Status AddNumber(nb::handle number) {
+    if (PyFloat_Check(number.ptr())) {
+      if (!integers_.empty()) JAGFEED_RETURN_IF_ERROR(Flush());
+      floats_.push_back(PyFloat_AS_DOUBLE(number.ptr()));
+      return absl::OkStatus();
+    }
+    int overflow = 0;
+    const int64_t value = PyLong_AsLongLongAndOverflow(number.ptr(), &overflow);
+    if (overflow == 0) {
+      if (!floats_.empty()) JAGFEED_RETURN_IF_ERROR(Flush());
+      integers_.push_back(value);
+      return absl::OkStatus();
+    }
+    JAGFEED_RETURN_IF_ERROR(Flush());
+    if (uint64_t large = 0; nb::try_cast(number, large)) {
+      return builder_.Add(large);
+    }
+    return InvalidArgument("value ", nb::str(number).c_str(),
+                           " does not fit 64 bits");
+  }
+
+  absl::Status Flush() {
+    absl::Status status = builder_.Add(DType::kInt64, AsBytes(integers_));
+    status.Update(builder_.Add(DType::kFloat64, AsBytes(floats_)));
+    integers_.clear();
+    floats_.clear();
+    return status;
+  }
+
+  // The first list on an axis sets its size, and the first number the rank.
+  bool ExpectSize(int axis, int64_t size) {
+    if (axis == shape_.rank() && !rank_) shape_.Append(size);
+    return axis < shape_.rank() && shape_[axis] == size;
+  }
+  bool ExpectRank(int rank) {
+    rank_ = rank;
+    return rank == shape_.rank();
+  }
+  static absl::Status Jagged() {
+    return InvalidArgument(
+        "its inner lists differ in shape, and a row must be a dense tensor");
+  }
+
+  const Field& field_;
+  RaggedBuilder builder_;
+  // Of the current row.
+  Shape shape_;
+  std::optional<int> rank_;
+  // A run of numbers, to convert at once. At most one is not empty.
+  std::vector<int64_t> integers_;
+  std::vector<double> floats_;
+};
+
+}  // namespace
+
+absl::StatusOr<Ragged> RaggedFromRows(const Field& field,
+                                      const nb::list& rows) {
+  RowReader reader(field);
+  for (size_t row = 0; row < rows.size(); ++row) {
+    const nb::object item = rows[row];
+    JAGFEED_RETURN_IF_ERROR(Within(reader.AddRow(item), "row ", row));
+  }
+  return std::move(reader).Finish();
+}
+
+}  // namespace jagfeed::python

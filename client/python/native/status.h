@@ -1,0 +1,69 @@
+// Statuses become exceptions here, at the edge of Python.
+
+#ifndef JAGFEED_CLIENT_PYTHON_NATIVE_STATUS_H_
+#define JAGFEED_CLIENT_PYTHON_NATIVE_STATUS_H_
+
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "nanobind/nanobind.h"
+
+namespace jagfeed::python {
+
+namespace nb = nanobind;
+
+// Throws the matching class of jagfeed.errors or, if a signal handler ended the
+// call, what that raised.
+[[noreturn]] inline void Raise(const absl::Status& status) {
+  if (PyErr_Occurred() == nullptr) {
+    const nb::object error =
+        nb::module_::import_("jagfeed.errors")
+            .attr("from_status")(
+                absl::StatusCodeToString(status.code()).c_str(),
+                nb::bytes(status.message().data(), status.message().size()));
+    PyErr_SetObject(error.type().ptr(), error.ptr());
+  }
+  throw nb::python_error();
+}
+
+inline void Unwrap(const absl::Status& status) {
+  if (!status.ok()) Raise(status);
+}
+
+template <typename T>
+T Unwrap(absl::StatusOr<T> result) {
+  Unwrap(result.status());
+  return *std::move(result);
+}
+
+// Runs `call` without the GIL, and unwraps its result.
+auto Blocking(auto call) {
+  return Unwrap([&call] {
+    const nb::gil_scoped_release release;
+    return call();
+  }());
+}
+
+// Binds a method that waits for the server.
+template <typename Class, typename Result, typename... Args>
+auto BlockingMethod(Result (Class::*method)(Args...) const) {
+  return [method](const Class& self, Args... args) {
+    return Blocking([&] { return (self.*method)(args...); });
+  };
+}
+template <typename Class, typename Result, typename... Args>
+auto BlockingMethod(Result (Class::*method)(Args...)) {
+  return [method](Class& self, Args... args) {
+    return Blocking([&] { return (self.*method)(args...); });
+  };
+}
+
+// The SDK's Interrupt: lets Ctrl-C end a wait.
+inline absl::Status CheckSignals() {
+  const nb::gil_scoped_acquire acquire;
+  return PyErr_CheckSignals() == 0 ? absl::OkStatus() : absl::CancelledError();
+}
+
+}  // namespace jagfeed::python
+
+#endif  // JAGFEED_CLIENT_PYTHON_NATIVE_STATUS_H_

@@ -1,9 +1,19 @@
 #include "jagfeed/proto/transport.h"
 
+#include <cstdlib>
+
 #include "grpcpp/support/proto_buffer_reader.h"
 #include "jagfeed/core/base/status.h"
 
 namespace jagfeed::wire {
+
+void KeepReadBuffersMapped() {
+  // Freeing a large block raises glibc's own thresholds, as freeing any such
+  // array would. Unlike mallopt, it leaves a program's tuning alone.
+  constexpr size_t kLargeBlock = size_t{16} << 20;
+  void* volatile block = std::malloc(kLargeBlock);
+  std::free(block);
+}
 
 grpc::Status ToGrpc(const absl::Status& status) {
   // The message travels in a trailer, where a stock client allows 8 KB, and

@@ -15,14 +15,20 @@ namespace jagfeed::wire {
 
 // Throughput peaks here: smaller messages pay too often for a call into gRPC,
 // and larger ones fall out of cache. It is also safely under the 4 MiB that a
-// stock client accepts.
-inline constexpr int64_t kMessageBytes = 1 << 20;
+// stock client accepts. It falls short of 1 MiB so that, with its framing, gRPC
+// sends a message in one write.
+inline constexpr int64_t kMessageBytes = 960 << 10;
 
 // The largest message that the server or the SDK accepts.
 inline constexpr int kMaxMessageBytes = 128 << 20;
 
 // The SDK pings no more often than this, and the server tolerates it.
 inline constexpr int kMinKeepaliveMs = 1000;
+
+// Call once in a process that will receive a lot. gRPC allocates and frees its
+// read buffers for every message, and at first glibc hands that memory back to
+// the kernel each time, which costs a third of the throughput.
+void KeepReadBuffersMapped();
 
 grpc::Status ToGrpc(const absl::Status& status);
 absl::Status FromGrpc(const grpc::Status& status);

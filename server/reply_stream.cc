@@ -8,14 +8,15 @@
 namespace jagfeed::server {
 
 ReplyStream::ReplyStream(Opener open, WorkerPool& workers, Metrics& metrics)
-    : open_(std::move(open)), workers_(workers), metrics_(metrics) {
+    : workers_(workers), metrics_(metrics), open_(std::move(open)) {
   metrics_.open_streams.Increment();
-  workers_.Run([this] { SendNext(); });
+  QueueMake();
 }
 
 void ReplyStream::OnWriteDone(bool ok) {
-  if (!ok) return Finish(grpc::Status::CANCELLED);
-  workers_.Run([this] { SendNext(); });
+  connected_ = ok;
+  writing_.Clear();
+  Join();
 }
 
 void ReplyStream::OnDone() {
@@ -23,24 +24,34 @@ void ReplyStream::OnDone() {
   delete this;
 }
 
-void ReplyStream::SendNext() {
-  message_.Clear();
-  const absl::StatusOr<bool> made = MakeNext();
-  if (made.value_or(false)) return StartWrite(&message_);
-  // Unmapping can be slow, so it is not left to gRPC's thread.
-  reply_.reset();
-  Finish(wire::ToGrpc(InDataset(made.status(), dataset_)));
+void ReplyStream::QueueMake() {
+  workers_.Run([this] {
+    made_ = Make();
+    Join();
+  });
 }
 
-absl::StatusOr<bool> ReplyStream::MakeNext() {
+void ReplyStream::Join() {
+  if (--in_progress_ > 0) return;
+  if (!connected_) return Finish(grpc::Status::CANCELLED);
+  if (!made_.value_or(false)) {
+    return Finish(wire::ToGrpc(InDataset(made_.status(), dataset_)));
+  }
+  in_progress_ = 2;
+  writing_.Swap(&next_);
+  QueueMake();
+  StartWrite(&writing_);
+}
+
+absl::StatusOr<bool> ReplyStream::Make() {
   if (reply_ == nullptr) {
     JAGFEED_ASSIGN_OR_RETURN(reply_, std::exchange(open_, nullptr)(dataset_));
   }
   const int64_t rows_before = reply_->rows();
-  JAGFEED_ASSIGN_OR_RETURN(const bool made, reply_->Next(message_));
+  JAGFEED_ASSIGN_OR_RETURN(const bool made, reply_->Next(next_));
   metrics_.sent_rows.Increment(
       static_cast<double>(reply_->rows() - rows_before));
-  metrics_.sent_bytes.Increment(static_cast<double>(message_.Length()));
+  metrics_.sent_bytes.Increment(static_cast<double>(next_.Length()));
   return made;
 }
 

@@ -1,6 +1,7 @@
 #ifndef JAGFEED_SERVER_REPLY_STREAM_H_
 #define JAGFEED_SERVER_REPLY_STREAM_H_
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <string>
@@ -15,10 +16,9 @@ namespace jagfeed::server {
 
 // Sends a Reply, and deletes itself when the call is over.
 //
-// A worker makes one message and starts its write. Only when gRPC has taken
-// that is the next one queued. So a client that stops reading holds one message
-// and no thread. Exactly one task or write is outstanding until Finish, which
-// is why nothing here needs a lock.
+// A worker makes the next message while gRPC writes the last, and whichever of
+// the two ends later goes on. So a client that stops reading holds two messages
+// and no thread.
 class ReplyStream final : public grpc::ServerWriteReactor<grpc::ByteBuffer> {
  public:
   // Runs on a worker. It sets `dataset` as soon as it can, for error messages.
@@ -31,15 +31,26 @@ class ReplyStream final : public grpc::ServerWriteReactor<grpc::ByteBuffer> {
   void OnDone() override;
 
  private:
-  void SendNext();
-  absl::StatusOr<bool> MakeNext();
+  void QueueMake();
+  absl::StatusOr<bool> Make();
+  // Called at the end of each write and each make.
+  void Join();
 
-  Opener open_;
   WorkerPool& workers_;
   Metrics& metrics_;
+  // Of the write and the make. Counting down hands over the members below.
+  std::atomic<int> in_progress_ = 1;
+
+  // The make's.
+  Opener open_;
   std::string dataset_;
   std::unique_ptr<Reply> reply_;
-  grpc::ByteBuffer message_;
+  absl::StatusOr<bool> made_;
+  grpc::ByteBuffer next_;
+
+  // The write's.
+  grpc::ByteBuffer writing_;
+  bool connected_ = true;
 };
 
 }  // namespace jagfeed::server

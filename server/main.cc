@@ -27,7 +27,7 @@ void DefineFlags(CLI::App& app, Flags& flags) {
   app.option_defaults()->always_capture_default();
   app.add_option("--listen", server.listen, "HOST:PORT or unix:PATH for gRPC");
   app.add_option("--metrics-listen", server.metrics_listen,
-                 "HOST:PORT for /metrics");
+                 "HOST:PORT for /metrics; empty for none");
   auto* data_dir =
       app.add_option("--data-dir", server.data_dir, "Where datasets are kept");
   app.add_flag("--in-memory", server.in_memory, "Keep nothing on disk")
@@ -92,7 +92,9 @@ int Run(const Flags& flags) {
          (flags.parent_pid == 0 || getppid() == flags.parent_pid)) {
   }
   spdlog::info("stopping");
-  return EXIT_SUCCESS;
+  (*server)->Stop();
+  // All that was acknowledged is on disk, so there is no more to wait for.
+  std::quick_exit(EXIT_SUCCESS);
 }
 
 }  // namespace

@@ -21,7 +21,8 @@
 namespace jagfeed::server {
 namespace {
 
-constexpr std::chrono::seconds kStopGrace{1};
+// Short, because clients retry, and an idle one may take all of it to hang up.
+constexpr std::chrono::milliseconds kStopGrace{250};
 constexpr int kKeepaliveMs = 60'000;
 
 absl::StatusOr<Address> ResolveListener(const char* flag,
@@ -60,20 +61,20 @@ void ConfigureTransport(grpc::ServerBuilder& builder) {
 
 class RunningServer final : public Server {
  public:
-  ~RunningServer() override {
+  ~RunningServer() override { Stop(); }
+
+  void Stop() override {
     if (grpc_ == nullptr) return;
     grpc_->GetHealthCheckService()->Shutdown();
     grpc_->Shutdown(std::chrono::system_clock::now() + kStopGrace);
+    grpc_.reset();
   }
 
   absl::Status Start(const ServerOptions& options) {
     JAGFEED_ASSIGN_OR_RETURN(
         address_,
         ResolveListener("--listen", options.listen, options.insecure));
-    JAGFEED_ASSIGN_OR_RETURN(
-        metrics_address_,
-        ResolveListener("--metrics-listen", options.metrics_listen,
-                        options.insecure));
+
     if (address_.is_unix()) {
       // gRPC would remove a live server's socket and take its place.
       JAGFEED_ASSIGN_OR_RETURN(socket_lock_,
@@ -88,24 +89,32 @@ class RunningServer final : public Server {
         *catalog_, *metrics_,
         std::chrono::ceil<std::chrono::milliseconds>(
             std::chrono::duration<double>(options.push_timeout_seconds)));
-    JAGFEED_RETURN_IF_ERROR(StartMetrics());
+    if (!options.metrics_listen.empty()) {
+      JAGFEED_RETURN_IF_ERROR(StartMetrics(options));
+    }
     return StartGrpc();
   }
 
   std::string address() const override { return address_.ToString(); }
   std::string metrics_address() const override {
-    return metrics_address_.ToString();
+    return exposer_ ? metrics_address_.ToString() : "none";
   }
 
  private:
-  absl::Status StartMetrics() {
+  absl::Status StartMetrics(const ServerOptions& options) {
+    JAGFEED_ASSIGN_OR_RETURN(
+        metrics_address_,
+        ResolveListener("--metrics-listen", options.metrics_listen,
+                        options.insecure));
     if (metrics_address_.is_unix()) {
       return InvalidArgument("--metrics-listen must be HOST:PORT");
     }
     try {
-      exposer_ = std::make_unique<prometheus::Exposer>(metrics_address());
+      exposer_ =
+          std::make_unique<prometheus::Exposer>(metrics_address_.ToString());
     } catch (const std::exception&) {  // Its text gives no reason.
-      return FailedPrecondition("cannot serve metrics on ", metrics_address(),
+      return FailedPrecondition("cannot serve metrics on ",
+                                metrics_address_.ToString(),
                                 "; is it in use? See --metrics-listen");
     }
     exposer_->RegisterCollectable(metrics_);

@@ -12,7 +12,7 @@ namespace jagfeed::server {
 // One member for each flag in docs/server.md.
 struct ServerOptions {
   std::string listen = "127.0.0.1:7455";
-  std::string metrics_listen = "127.0.0.1:7456";
+  std::string metrics_listen = "127.0.0.1:7456";  // Empty for none.
   std::string data_dir = "./jagfeed-data";
   bool in_memory = false;
   int64_t memory_limit = 0;  // For datasets in memory. 0: a share of the total.
@@ -20,14 +20,17 @@ struct ServerOptions {
   double push_timeout_seconds = 30;
 };
 
-// A running server. Destroying it gives calls a moment to finish, and cancels
-// the rest.
+// A running server.
 class Server {
  public:
   static absl::StatusOr<std::unique_ptr<Server>> Start(
       const ServerOptions& options);
 
   virtual ~Server() = default;
+
+  // Gives calls a moment to finish, and cancels the rest. Destruction does this
+  // too, and then takes up to two seconds to stop the metrics listener.
+  virtual void Stop() = 0;
 
   // With the ports that were actually bound.
   virtual std::string address() const = 0;

@@ -8,12 +8,12 @@ namespace {
 
 // Shuffled rows miss the cache, so their fetches are started this many rows
 // ahead, and overlap.
-constexpr size_t kRowsAhead = 16;
+constexpr size_t kRowsAhead = 8;
 
 // The hardware takes over on a long row.
 void PrefetchStart(Bytes row) {
   constexpr size_t kLine = 64;
-  constexpr size_t kMost = 4 * kLine;
+  constexpr size_t kMost = 32 * kLine;
   const size_t size = std::min(row.size(), kMost);
   for (size_t at = 0; at < size; at += kLine) __builtin_prefetch(&row[at]);
   if (size > 0) __builtin_prefetch(&row[size - 1]);

@@ -88,9 +88,14 @@ def array(value: Any) -> Array:
     if not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__"):
         value = _native.numpy_from_dlpack(value)
     try:
-        return np.asarray(value)
+        result = np.asanyarray(value)
     except ValueError as error:
         raise InvalidArgumentError(str(error)) from None
+    if result.dtype == np.float64 and not _native.is_array(value):
+        large = abs(result) >= 2**53
+        if large.any() and (np.asarray(value, object)[large] != result[large].astype(object)).any():
+            raise InvalidArgumentError("NumPy would round these integers; pass an array instead")
+    return result
 
 
 def integers(what: str, values: Any) -> npt.NDArray[np.int64]:

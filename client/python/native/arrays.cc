@@ -64,6 +64,9 @@ bool IsArray(nb::handle object) {
 }
 
 absl::StatusOr<Tensor> FromArray(nb::handle array) {
+  if (nb::hasattr(array, "fill_value")) {
+    return InvalidArgument("a masked array would lose its mask; fill it first");
+  }
   if (PlainArray plain; nb::try_cast(array, plain, /*convert=*/false)) {
     if (const auto dtype = FromDlpack(plain.dtype())) {
       return Share(std::move(plain), *dtype);

@@ -1,0 +1,64 @@
+import contextlib
+import itertools
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+import jagfeed
+from support import ROOT, Standalone
+
+
+@pytest.fixture(autouse=True)
+def _one_rank(monkeypatch):
+    monkeypatch.delenv("WORLD_SIZE", raising=False)
+
+
+@pytest.fixture(scope="session")
+def server():
+    with jagfeed.serve(listen="127.0.0.1:0") as running:
+        yield running
+
+
+@pytest.fixture
+def client(server):
+    connected = jagfeed.connect(server.address, timeout=10)
+    yield connected
+    for name in connected.datasets():
+        connected.drop(name)
+
+
+@pytest.fixture
+def make(client):
+    """Makes a dataset whose field "x" has these rows."""
+    numbers = itertools.count()
+
+    def make_dataset(rows, dtype="int32", shape=(-1,)):
+        dataset = client.create(f"made{next(numbers)}", {"x": jagfeed.Field(dtype, shape)})
+        dataset.extend({"x": rows})
+        return dataset
+
+    return make_dataset
+
+
+@pytest.fixture
+def standalone(tmp_path):
+    """Starts `jagfeed-server` with flags, in a directory of the test's own."""
+    with contextlib.ExitStack() as stack:
+        yield lambda *flags, **env: stack.enter_context(Standalone(tmp_path, flags, env))
+
+
+@pytest.fixture(scope="session")
+def stubs(tmp_path_factory):
+    """Stock gRPC stubs, generated as a user would."""
+    out = tmp_path_factory.mktemp("stubs")
+    protos = sorted(map(str, Path(ROOT, "proto").rglob("*.proto")))
+    flags = [f"-I{ROOT / 'proto'}", f"--python_out={out}", f"--grpc_python_out={out}"]
+    subprocess.run([sys.executable, "-m", "grpc_tools.protoc", *flags, *protos], check=True)
+    jagfeed.__path__.append(str(out / "jagfeed"))
+    from jagfeed.v1 import service_pb2, service_pb2_grpc, types_pb2
+
+    messages = {**vars(types_pb2), **vars(service_pb2)}
+    return SimpleNamespace(**messages, Stub=service_pb2_grpc.JagfeedServiceStub, folder=out)

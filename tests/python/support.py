@@ -1,0 +1,96 @@
+"""What the Python tests share."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import time
+import urllib.request
+from pathlib import Path
+
+import grpc
+import numpy as np
+import pytest
+
+import jagfeed
+
+ROOT = Path(__file__).resolve().parents[2]
+SERVER = Path(sys.executable).with_name("jagfeed-server")
+ANY_PORTS = {"JAGFEED_LISTEN": "127.0.0.1:0", "JAGFEED_METRICS_LISTEN": "127.0.0.1:0"}
+DTYPES = ["bool", "float16", "bfloat16", "float32", "float64"] + [
+    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
+]
+
+
+def shared_file(name):
+    path = ROOT.parent / "shared" / "data" / name
+    if not path.exists():
+        pytest.skip(f"needs ../shared/data/{name}")
+    return path
+
+
+@contextlib.contextmanager
+def refused(builtin, match):
+    """Expects an error that is both jagfeed's and the builtin."""
+    with pytest.raises(builtin, match=match) as caught:
+        yield
+    assert isinstance(caught.value, jagfeed.Error)
+
+
+def assert_same(actual, expected):
+    np.testing.assert_array_equal(actual, expected, strict=True)
+
+
+def ids(batches):
+    return [batch.row_ids.tolist() for batch in batches]
+
+
+def eventually(condition, seconds=10):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(0.02)
+
+
+def stock_channel(address, *options):
+    return grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0), *options])
+
+
+def scrape(server):
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(f"http://{server.metrics_address}/metrics") as reply:
+        lines = reply.read().decode().splitlines()
+    samples = (line.rpartition(" ") for line in lines if not line.startswith("#"))
+    return {name: float(value) for name, _, value in samples}
+
+
+def process_status(pid, key):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(f"{key}:"))
+
+
+def python(code, *arguments, **options):
+    command = [sys.executable, "-c", code, *arguments]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options)
+
+
+class Standalone(subprocess.Popen):
+    """The real executable. If it failed to start, `address` is None and `log` says why."""
+
+    def __init__(self, folder, flags, env):
+        super().__init__(
+            [SERVER, *flags],
+            cwd=folder,
+            env=os.environ | ANY_PORTS | env,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        if words := self.stdout.readline().replace(",", "").split():
+            self.metrics_address, self.address = words[2], words[5]
+        else:
+            self.address, self.log = None, self.communicate()[1]
+
+    def __exit__(self, *details):
+        self.kill()
+        super().__exit__(*details)

@@ -1,6 +1,7 @@
 """`jagfeed-server` as an operator meets it."""
 
 import os
+import shutil
 import signal
 import stat
 from pathlib import Path
@@ -14,7 +15,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 
 import jagfeed
 from jagfeed import Field
-from support import eventually, python, refused, scrape, stock_channel
+from support import ROOT, eventually, python, refused, scrape, stock_channel
 
 SCHEMA = {"text é": Field("uint8", (-1,)), "image": Field("float32", (-1, -1, 1))}
 ROWS = {"text é": [b"ab", b""], "image": [[[[1.0], [2.0]]], np.zeros((2, 0, 1))]}
@@ -41,6 +42,24 @@ def test_data_is_there_after_a_restart(standalone, tmp_path, stop):
         client["scellé.v1"].extend(ROWS)
     files = (tmp_path / "jagfeed-data").rglob("*")
     assert {stat.S_IMODE(file.stat().st_mode) for file in files} == {0o600, 0o700}
+
+
+def test_format_1_opens(tmp_path):
+    shutil.copytree(ROOT / "tests" / "fixtures" / "format1", tmp_path, dirs_exist_ok=True)
+    with jagfeed.serve(tmp_path) as server:
+        client = jagfeed.connect(server.address)
+        kept = client["kept"]
+        rows = [kept[i] for i in range(len(kept))]
+        assert [row["tokens"].tolist() for row in rows] == [[1, 2, 65535], [], [7]]
+        assert [row["label"].item() for row in rows] == [0.5, -2, 3]
+        assert [row["image"].shape for row in rows] == [(2, 1, 2), (0, 3, 2), (1, 2, 2)]
+        assert rows[2]["image"].tolist() == [[[5, 6], [7, 8]]]
+
+        # Saved cursors hold this, for the same rows pushed again too.
+        again = client.create("again", kept.schema)
+        again.extend({key: [row[key] for row in rows] for key in kept.schema})
+        for dataset in (kept, again):
+            assert dataset.batches(1).state_dict()["fingerprint"] == "113ce35b98fc12b3"
 
 
 def test_damaged_dataset_spares_the_others(tmp_path):

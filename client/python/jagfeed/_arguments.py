@@ -88,7 +88,7 @@ def array(value: Any) -> Array:
     if not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__"):
         value = _native.numpy_from_dlpack(value)
     try:
-        result = np.asanyarray(value)
+        result: Array = np.asanyarray(value)
     except ValueError as error:
         raise InvalidArgumentError(str(error)) from None
     if result.dtype == np.float64 and not _native.is_array(value):

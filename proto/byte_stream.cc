@@ -138,7 +138,7 @@ absl::Status ByteReader::Read(int64_t size, ValueSink& sink) {
 }
 
 absl::Status ByteReader::Read(std::span<std::byte> out) {
-  CopyingSink sink(out.data());
+  CopyingSink sink(out);
   return Read(std::ssize(out), sink);
 }
 

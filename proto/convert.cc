@@ -20,7 +20,7 @@ v1::Padding PaddingToProto(const Padding& padding) {
 }
 
 absl::StatusOr<Padding> PaddingFromProto(const v1::Padding& padding) {
-  Padding out = {.to = {padding.to().begin(), padding.to().end()}};
+  Padding out = {.to = ToVector(padding.to())};
   if (padding.has_value()) out.value = FromProto(padding.value());
   if (padding.has_multiple_of()) out.multiple_of = padding.multiple_of();
   switch (padding.side()) {
@@ -134,8 +134,8 @@ v1::Cursor ToProto(const Cursor& cursor) {
   out.set_epoch(cursor.epoch);
   out.set_position(cursor.position);
   out.set_plan_version(cursor.plan_version);
-  out.set_snapshot_rows(cursor.snapshot_rows);
-  out.set_fingerprint(cursor.fingerprint);
+  Append(cursor.data.snapshot_rows, *out.mutable_snapshot_rows());
+  out.set_fingerprint(cursor.data.fingerprint);
   out.set_shuffle(cursor.shuffle);
   out.set_seed(cursor.seed);
   return out;
@@ -145,8 +145,7 @@ Cursor FromProto(const v1::Cursor& cursor) {
   return {.epoch = cursor.epoch(),
           .position = cursor.position(),
           .plan_version = cursor.plan_version(),
-          .snapshot_rows = cursor.snapshot_rows(),
-          .fingerprint = cursor.fingerprint(),
+          .data = {ToVector(cursor.snapshot_rows()), cursor.fingerprint()},
           .shuffle = cursor.shuffle(),
           .seed = cursor.seed()};
 }

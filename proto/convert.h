@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "jagfeed/core/collate/layout.h"
@@ -23,17 +24,26 @@ using Integers = google::protobuf::RepeatedField<int64_t>;
 inline std::span<const int64_t> AsSpan(const Integers& integers) {
   return {integers.data(), static_cast<size_t>(integers.size())};
 }
+inline std::vector<int64_t> ToVector(const Integers& integers) {
+  return {integers.begin(), integers.end()};
+}
 inline void Append(std::span<const int64_t> values, Integers& integers) {
   integers.Add(values.begin(), values.end());
 }
 
 // The view that a request reads.
 const v1::View& ViewOf(const auto& request) { return request.view(); }
+inline const v1::View& ViewOf(const v1::PlanEpochRequest& request) {
+  return request.epoch().view();
+}
 inline const v1::View& ViewOf(const v1::StreamBatchesRequest& request) {
   return request.epoch().view();
 }
 inline const v1::View& ViewOf(const v1::StreamRowsRequest& request) {
-  return request.has_batch() ? request.batch().view() : request.epoch().view();
+  if (request.has_batch()) return request.batch().view();
+  if (request.has_slice()) return request.slice().view();
+  if (request.has_shape()) return request.shape().view();
+  return request.has_row_ids() ? request.row_ids() : request.epoch().view();
 }
 
 v1::DType ToProto(DType dtype);

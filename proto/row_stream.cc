@@ -6,29 +6,51 @@
 
 #include "jagfeed/core/base/limits.h"
 #include "jagfeed/core/base/status.h"
-#include "jagfeed/proto/convert.h"
-#include "jagfeed/v1/service.pb.h"
+#include "jagfeed/proto/convert_view.h"
 
 namespace jagfeed::wire {
 
 RowEncoder::RowEncoder(std::shared_ptr<const ResolvedView> view,
-                       std::unique_ptr<StepSource> steps)
+                       std::unique_ptr<StepSource> steps, v1::RowsHeader header,
+                       bool with_fields)
     : view_(std::move(view)),
       steps_(std::move(steps)),
-      out_(view_),
-      field_(static_cast<int>(view_->schema().size())) {
-  v1::RowsHeader header;
-  *header.mutable_fields() = ToProto(view_->schema());
-  const std::string bytes = header.SerializeAsString();
+      header_(std::move(header)),
+      out_(view_) {
+  Schema sent = with_fields ? view_->schema() : Schema();
+  for (int field = 0; field < std::ssize(sent); ++field) {
+    const Pipeline& pipeline = view_->pipeline(field);
+    const Conversion& conversion = pipeline.conversion();
+    v1::Conversion& left = *header_.add_conversions();
+    if (conversion.may_fail() ||
+        SizeOf(conversion.output()) < SizeOf(conversion.input())) {
+      sources_.push_back(pipeline.source().get());
+      continue;
+    }
+    sources_.push_back(pipeline.unconverted().get());
+    sent[field].dtype = conversion.input();
+    for (const ValueStep& step : conversion.steps()) {
+      *left.add_steps() = ToProto(step);
+    }
+  }
+  *header_.mutable_fields() = ToProto(sent);
+  header_.set_rows(view_->rows());
+  const std::string bytes = header_.SerializeAsString();
   out_.Write(AsBytes(std::array<int64_t, 1>{std::ssize(bytes)}));
   out_.Write(AsBytes(bytes));
+  next_field_ = sources_.size();
 }
 
 absl::StatusOr<bool> RowEncoder::Next(grpc::ByteBuffer& message) {
   while (out_.room() > 0) {
-    if (field_ == std::ssize(view_->schema()) && !BeginStep()) break;
-    const std::string& name = view_->schema()[field_].name;
-    JAGFEED_RETURN_IF_ERROR(InField(ContinueField(), name));
+    if (!values_.done()) {
+      JAGFEED_RETURN_IF_ERROR(InField(values_.ReadAbout(out_.room(), out_),
+                                      view_->schema()[next_field_ - 1].name));
+    } else if (next_field_ < sources_.size()) {
+      BeginField();
+    } else if (!BeginStep()) {
+      break;
+    }
   }
   return out_.Take(message);
 }
@@ -38,34 +60,16 @@ bool RowEncoder::BeginStep() {
   const int64_t rows = std::ssize(step_.row_ids);
   out_.Write(
       AsBytes(std::array{rows, step_.step_rows, step_.step_tokens, step_.end}));
-  out_.Write(AsBytes(step_.row_ids));
-  rows_ += rows;
-  field_ = 0;
+  if (!header_.omits_row_ids()) out_.Write(AsBytes(step_.row_ids));
+  if (!header_.omits_values() && !sources_.empty()) rows_ += rows;
+  next_field_ = 0;
   return true;
 }
 
-absl::Status RowEncoder::ContinueField() {
-  const std::span<const int64_t> row_ids = step_.row_ids;
-  if (row_ == 0) {
-    extents_ = view_->Measure(field_, row_ids);
-    out_.Write(AsBytes(extents_));
-  }
-  const Field& field = view_->schema()[field_];
-  const int axes = field.shape.varying_axes();
-  const int64_t cell_bytes = field.cell_bytes();
-  const int64_t first = row_;
-  for (int64_t room = std::max<int64_t>(out_.room(), 1);
-       room > 0 && row_ < std::ssize(row_ids); ++row_) {
-    room -=
-        cell_bytes * CellCount(std::span(extents_).subspan(row_ * axes, axes));
-  }
-  JAGFEED_RETURN_IF_ERROR(
-      view_->source(field_).Read(row_ids.subspan(first, row_ - first), out_));
-  if (row_ == std::ssize(row_ids)) {
-    ++field_;
-    row_ = 0;
-  }
-  return absl::OkStatus();
+void RowEncoder::BeginField() {
+  FieldReader reader(*sources_[next_field_++], step_.row_ids);
+  out_.Write(AsBytes(reader.extents()));
+  if (!header_.omits_values()) values_ = std::move(reader);
 }
 
 absl::Status RowDecoder::ReadHeader() {
@@ -76,12 +80,21 @@ absl::Status RowDecoder::ReadHeader() {
   }
   std::vector<std::byte> bytes(size);
   JAGFEED_RETURN_IF_ERROR(in_.Read(bytes));
-  v1::RowsHeader header;
-  if (!header.ParseFromArray(bytes.data(), static_cast<int>(size))) {
+  if (!header_.ParseFromArray(bytes.data(), static_cast<int>(size)) ||
+      header_.conversions_size() != header_.fields_size()) {
     return MalformedReply("its header does not parse");
   }
-  JAGFEED_ASSIGN_OR_RETURN(schema_, FromProto(header.fields()));
-  return CheckSchema(schema_);
+  JAGFEED_ASSIGN_OR_RETURN(sent_schema_, FromProto(header_.fields()));
+  schema_ = sent_schema_;
+  for (int field = 0; field < std::ssize(schema_); ++field) {
+    Conversion& conversion = conversions_.emplace_back(schema_[field].dtype);
+    for (const v1::ValueStep& sent : header_.conversions(field).steps()) {
+      JAGFEED_ASSIGN_OR_RETURN(const ValueStep step, FromProto(sent));
+      JAGFEED_RETURN_IF_ERROR(conversion.Add(step));
+    }
+    schema_[field].dtype = conversion.output();
+  }
+  return schema_.empty() ? absl::OkStatus() : CheckSchema(schema_);
 }
 
 absl::StatusOr<bool> RowDecoder::NextStep(Step& step) {
@@ -97,36 +110,38 @@ absl::StatusOr<bool> RowDecoder::NextStep(Step& step) {
   step.step_rows = step_rows;
   step.step_tokens = step_tokens;
   step.end = end;
-  JAGFEED_RETURN_IF_ERROR(ReadWords(step.row_ids));
+  if (!header_.omits_row_ids())
+    JAGFEED_RETURN_IF_ERROR(ReadWords(step.row_ids));
   return true;
 }
 
-absl::StatusOr<std::vector<int64_t>> RowDecoder::Measure(
-    int index, std::span<const int64_t> row_ids) {
-  const Field& field = schema_[index];
-  const int axes = field.shape.varying_axes();
-  std::vector<int64_t> extents(row_ids.size() * axes);
+absl::StatusOr<std::vector<int64_t>> RowDecoder::Measure(int field,
+                                                         RowIds rows) {
+  const Field& sent = sent_schema_[field];
+  const int axes = sent.shape.varying_axes();
+  std::vector<int64_t> extents(rows.size() * axes);
   JAGFEED_RETURN_IF_ERROR(ReadWords(extents));
   if (axes == 1 && !extents.empty()) {  // The extremes speak for the rest.
     const auto [least, most] = std::ranges::minmax(extents);
     for (const int64_t extent : {least, most}) {
       JAGFEED_RETURN_IF_ERROR(
-          CheckRowSize(field.dtype, field.shape.WithExtents(&extent)));
+          CheckRowSize(sent.dtype, sent.shape.WithExtents(&extent)));
     }
   } else {
     for (size_t at = 0; at < extents.size(); at += axes) {
       JAGFEED_RETURN_IF_ERROR(
-          CheckRowSize(field.dtype, field.shape.WithExtents(&extents[at])));
+          CheckRowSize(sent.dtype, sent.shape.WithExtents(&extents[at])));
     }
   }
-  value_bytes_ = ValueBytes(field, std::ssize(row_ids), extents);
+  value_bytes_ = ValueBytes(sent, std::ssize(rows), extents);
   return extents;
 }
 
-absl::Status RowDecoder::Read(int /*field*/,
-                              std::span<const int64_t> /*row_ids*/,
-                              ValueSink& sink) {
-  return in_.Read(value_bytes_, sink);
+absl::Status RowDecoder::Read(int field, RowIds /*rows*/, ValueSink& sink) {
+  if (conversions_[field].empty()) return in_.Read(value_bytes_, sink);
+  ConvertingSink converting(conversions_[field], sink);
+  JAGFEED_RETURN_IF_ERROR(in_.Read(value_bytes_, converting));
+  return converting.Finish();
 }
 
 }  // namespace jagfeed::wire

@@ -78,8 +78,8 @@ absl::StatusOr<std::shared_ptr<Store>> Catalog::Find(
   return entry;
 }
 
-absl::Status Catalog::Drop(const std::string& name,
-                           const std::string& instance) {
+absl::StatusOr<std::string> Catalog::Drop(const std::string& name,
+                                          const std::string& instance) {
   const std::lock_guard volume_lock(volume_mutex_);
   const Entry entry = Find(name, instance);
   if (absl::IsNotFound(entry.status())) return entry.status();
@@ -88,7 +88,7 @@ absl::Status Catalog::Drop(const std::string& name,
   spdlog::info("dropped dataset {}", Quoted(name));
   const std::lock_guard lock(mutex_);
   datasets_.erase(name);
-  return absl::OkStatus();
+  return entry.ok() ? (*entry)->snapshot()->manifest->instance : "";
 }
 
 std::vector<std::string> Catalog::Names() const {

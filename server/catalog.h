@@ -31,7 +31,9 @@ class Catalog {
                                                 Reservation reservation);
   absl::StatusOr<std::shared_ptr<Store>> Find(
       const std::string& name, const std::string& instance) const;
-  absl::Status Drop(const std::string& name, const std::string& instance);
+  // Returns the instance that it had, if it could be opened.
+  absl::StatusOr<std::string> Drop(const std::string& name,
+                                   const std::string& instance);
 
   // Sorted.
   std::vector<std::string> Names() const;

@@ -6,6 +6,7 @@
 
 #include "grpcpp/alarm.h"
 #include "grpcpp/impl/codegen/proto_utils.h"
+#include "jagfeed/core/base/arithmetic.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/proto/column_pieces.h"
 
@@ -90,6 +91,29 @@ absl::StatusOr<v1::PushResponse> ReceivePush(
     metrics.pushed_bytes.Increment(static_cast<double>(bytes));
   }
   return response;
+}
+
+absl::StatusOr<std::string> ReceivePositions(
+    grpc::ServerReader<v1::PutPositionsRequest>& reader,
+    const Resolver& resolver) {
+  v1::PutPositionsRequest request;
+  if (!reader.Read(&request) || request.count() < 0) {
+    return InvalidArgument("the first message needs the count of positions");
+  }
+  if (resolver.FindPositions(request.digest()).ok()) return request.digest();
+  const int64_t count = request.count();
+  JAGFEED_ASSIGN_OR_RETURN(
+      const Buffer positions,
+      Buffer::Allocate(SaturatingMultiply(count, sizeof(int64_t))));
+  CopyingSink sink(positions.span());
+  do {
+    sink.Write(AsBytes(wire::AsSpan(request.values())));
+  } while (reader.Read(&request));
+  if (!sink.filled()) {
+    return InvalidArgument("the positions that came are not the ", count,
+                           " that were declared");
+  }
+  return resolver.PutPositions(positions);
 }
 
 }  // namespace jagfeed::server

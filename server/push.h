@@ -1,13 +1,17 @@
+// The calls in which the client streams.
+
 #ifndef JAGFEED_SERVER_PUSH_H_
 #define JAGFEED_SERVER_PUSH_H_
 
 #include <chrono>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "grpcpp/server_context.h"
 #include "grpcpp/support/sync_stream.h"
 #include "jagfeed/server/catalog.h"
 #include "jagfeed/server/metrics.h"
+#include "jagfeed/server/resolver.h"
 #include "jagfeed/v1/service.pb.h"
 
 namespace jagfeed::server {
@@ -18,6 +22,11 @@ absl::StatusOr<v1::PushResponse> ReceivePush(
     grpc::ServerContext& context, grpc::ServerReader<v1::PushRequest>& reader,
     const Catalog& catalog, Metrics& metrics,
     std::chrono::milliseconds timeout);
+
+// Serves one PutPositions call, and returns the digest.
+absl::StatusOr<std::string> ReceivePositions(
+    grpc::ServerReader<v1::PutPositionsRequest>& reader,
+    const Resolver& resolver);
 
 }  // namespace jagfeed::server
 

@@ -9,8 +9,9 @@
 #include "jagfeed/core/collate/layout.h"
 #include "jagfeed/core/plan/cursor.h"
 #include "jagfeed/core/plan/step.h"
+#include "jagfeed/core/view/field_slice.h"
 #include "jagfeed/core/view/resolved_view.h"
-#include "jagfeed/server/catalog.h"
+#include "jagfeed/server/resolver.h"
 #include "jagfeed/v1/service.pb.h"
 
 namespace jagfeed::server {
@@ -26,10 +27,16 @@ struct Reading {
   int64_t epoch_steps = 0;
 };
 
-absl::StatusOr<Reading> ResolveBatch(const Catalog& catalog,
+absl::StatusOr<Reading> ResolveBatch(const Resolver& resolver,
                                      const v1::GetBatchRequest& request);
-absl::StatusOr<Reading> ResolveEpoch(const Catalog& catalog,
+absl::StatusOr<Reading> ResolveEpoch(const Resolver& resolver,
                                      const v1::Epoch& epoch);
+
+absl::StatusOr<FieldSlice> ResolveSlice(const Resolver& resolver,
+                                        const v1::SliceRequest& request);
+// A view of just the one field.
+absl::StatusOr<std::shared_ptr<const ResolvedView>> ResolveField(
+    const Resolver& resolver, const v1::ShapeRequest& request);
 
 }  // namespace jagfeed::server
 

@@ -1,23 +1,37 @@
-// The forms in which a Reading is sent.
+// The answer to each streaming call that reads.
 
 #ifndef JAGFEED_SERVER_REPLIES_H_
 #define JAGFEED_SERVER_REPLIES_H_
 
 #include <memory>
 
-#include "jagfeed/server/reading.h"
+#include "absl/status/statusor.h"
 #include "jagfeed/server/reply.h"
+#include "jagfeed/server/resolver.h"
+#include "jagfeed/v1/service.pb.h"
 
 namespace jagfeed::server {
 
-// Unpadded rows, for an SDK to collate.
-std::unique_ptr<Reply> ReplyWithRows(Reading reading);
+using OpenedReply = absl::StatusOr<std::unique_ptr<Reply>>;
 
-// Finished batches, for a stock client.
-std::unique_ptr<Reply> ReplyWithBatches(Reading reading);
+// Unpadded rows, for an SDK to collate: rows_reply.cc.
+OpenedReply OpenReply(const Resolver& resolver,
+                      const v1::StreamRowsRequest& request);
 
-// The same for batches of one row, with the axis of rows removed.
-std::unique_ptr<Reply> ReplyWithOneRow(Reading reading);
+// Finished batches: batch_replies.cc.
+OpenedReply OpenReply(const Resolver& resolver, const v1::GetRequest& request);
+OpenedReply OpenReply(const Resolver& resolver,
+                      const v1::GetBatchRequest& request);
+OpenedReply OpenReply(const Resolver& resolver,
+                      const v1::StreamBatchesRequest& request);
+
+// One pass over a view: scan_replies.cc.
+OpenedReply OpenReply(const Resolver& resolver,
+                      const v1::ShuffleRequest& request);
+OpenedReply OpenReply(const Resolver& resolver,
+                      const v1::SliceRequest& request);
+OpenedReply OpenReply(const Resolver& resolver,
+                      const v1::ShapeRequest& request);
 
 }  // namespace jagfeed::server
 

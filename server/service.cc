@@ -4,11 +4,13 @@
 #include <thread>
 #include <utility>
 
+#include "jagfeed/core/base/memory_budget.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/core/collate/collate.h"
 #include "jagfeed/proto/convert.h"
 #include "jagfeed/proto/transport.h"
 #include "jagfeed/server/push.h"
+#include "jagfeed/server/reading.h"
 #include "jagfeed/server/replies.h"
 #include "jagfeed/server/reply_stream.h"
 #include "jagfeed/v1/service.grpc.pb.h"
@@ -19,7 +21,6 @@ namespace {
 using Context = grpc::ServerContext;
 using StreamContext = grpc::CallbackServerContext;
 using Stream = grpc::ServerWriteReactor<grpc::ByteBuffer>;
-using OpenedReply = absl::StatusOr<std::unique_ptr<Reply>>;
 
 // Calls that read rows use the callback API, so that a slow client holds no
 // thread. The others may wait for the disk, and run on gRPC's own threads.
@@ -27,7 +28,11 @@ using Generated = v1::JagfeedService;
 using Base = Generated::WithRawCallbackMethod_Get<
     Generated::WithRawCallbackMethod_GetBatch<
         Generated::WithRawCallbackMethod_StreamBatches<
-            Generated::WithRawCallbackMethod_StreamRows<Generated::Service>>>>;
+            Generated::WithRawCallbackMethod_StreamRows<
+                Generated::WithRawCallbackMethod_Shuffle<
+                    Generated::WithRawCallbackMethod_Slice<
+                        Generated::WithRawCallbackMethod_Shape<
+                            Generated::Service>>>>>>>;
 
 v1::Dataset Describe(const std::string& name, const Store& store) {
   const std::shared_ptr<const Snapshot> snapshot = store.snapshot();
@@ -108,38 +113,44 @@ class Service final : public Base {
                            const v1::DropDatasetRequest* request,
                            v1::DropDatasetResponse* /*response*/) override {
     return Handle(request->name(), [&] {
-      return catalog_.Drop(request->name(), request->instance());
+      JAGFEED_ASSIGN_OR_RETURN(
+          const std::string instance,
+          catalog_.Drop(request->name(), request->instance()));
+      cache_.Forget(instance);
+      return absl::OkStatus();
     });
   }
 
   grpc::Status Push(Context* context,
                     grpc::ServerReader<v1::PushRequest>* reader,
                     v1::PushResponse* response) override {
-    auto pushed =
+    const auto pushed =
         ReceivePush(*context, *reader, catalog_, metrics_, push_timeout_);
-    if (pushed.ok()) *response = *std::move(pushed);
+    if (pushed.ok()) *response = *pushed;
     return wire::ToGrpc(pushed.status());
   }
 
-  Stream* Get(StreamContext* /*context*/,
-              const grpc::ByteBuffer* bytes) override {
-    return Serve<v1::GetRequest>(*bytes, [this](auto& request) -> OpenedReply {
-      v1::GetBatchRequest batch;
-      *batch.mutable_view() = request.view();
-      batch.add_rows(request.row());
-      JAGFEED_ASSIGN_OR_RETURN(Reading reading, ResolveBatch(catalog_, batch));
-      return ReplyWithOneRow(std::move(reading));
+  grpc::Status DescribeView(Context* /*context*/,
+                            const v1::DescribeViewRequest* request,
+                            v1::DescribeViewResponse* response) override {
+    return Handle(request->view().dataset(), [&] {
+      JAGFEED_ASSIGN_OR_RETURN(const Resolved resolved,
+                               resolver_.Resolve(request->view()));
+      response->set_rows(resolved.view->rows());
+      *response->mutable_fields() = wire::ToProto(resolved.view->schema());
+      response->set_instance(resolved.instances.front());
+      response->set_snapshot_rows(resolved.data.snapshot_rows.front());
+      return absl::OkStatus();
     });
   }
 
-  Stream* GetBatch(StreamContext* /*context*/,
-                   const grpc::ByteBuffer* bytes) override {
-    return Serve<v1::GetBatchRequest>(
-        *bytes, [this](auto& request) -> OpenedReply {
-          JAGFEED_ASSIGN_OR_RETURN(Reading reading,
-                                   ResolveBatch(catalog_, request));
-          return ReplyWithBatches(std::move(reading));
-        });
+  grpc::Status PutPositions(Context* /*context*/,
+                            grpc::ServerReader<v1::PutPositionsRequest>* reader,
+                            v1::PutPositionsResponse* response) override {
+    const absl::StatusOr<std::string> digest =
+        ReceivePositions(*reader, resolver_);
+    if (digest.ok()) response->set_digest(*digest);
+    return wire::ToGrpc(digest.status());
   }
 
   grpc::Status PlanEpoch(Context* /*context*/,
@@ -147,7 +158,8 @@ class Service final : public Base {
                          v1::PlanEpochResponse* response) override {
     return Handle(request->epoch().view().dataset(), [&] {
       JAGFEED_ASSIGN_OR_RETURN(const Reading reading,
-                               ResolveWholeEpoch(request->epoch()));
+                               ResolveEpoch(resolver_, request->epoch()));
+      JAGFEED_RETURN_IF_ERROR(CheckAllRowsFit(reading.layout, *reading.view));
       response->set_steps(reading.epoch_steps);
       *response->mutable_cursor() =
           wire::ToProto(reading.start.value_or(Cursor()));
@@ -155,52 +167,55 @@ class Service final : public Base {
     });
   }
 
+  Stream* Shuffle(StreamContext* /*context*/,
+                  const grpc::ByteBuffer* bytes) override {
+    return Serve<v1::ShuffleRequest>(*bytes);
+  }
+  Stream* Slice(StreamContext* /*context*/,
+                const grpc::ByteBuffer* bytes) override {
+    return Serve<v1::SliceRequest>(*bytes);
+  }
+  Stream* Shape(StreamContext* /*context*/,
+                const grpc::ByteBuffer* bytes) override {
+    return Serve<v1::ShapeRequest>(*bytes);
+  }
+  Stream* Get(StreamContext* /*context*/,
+              const grpc::ByteBuffer* bytes) override {
+    return Serve<v1::GetRequest>(*bytes);
+  }
+  Stream* GetBatch(StreamContext* /*context*/,
+                   const grpc::ByteBuffer* bytes) override {
+    return Serve<v1::GetBatchRequest>(*bytes);
+  }
   Stream* StreamBatches(StreamContext* /*context*/,
                         const grpc::ByteBuffer* bytes) override {
-    return Serve<v1::StreamBatchesRequest>(
-        *bytes, [this](auto& request) -> OpenedReply {
-          JAGFEED_ASSIGN_OR_RETURN(Reading reading,
-                                   ResolveWholeEpoch(request.epoch()));
-          return ReplyWithBatches(std::move(reading));
-        });
+    return Serve<v1::StreamBatchesRequest>(*bytes);
   }
-
   Stream* StreamRows(StreamContext* /*context*/,
                      const grpc::ByteBuffer* bytes) override {
-    return Serve<v1::StreamRowsRequest>(
-        *bytes, [this](auto& request) -> OpenedReply {
-          JAGFEED_ASSIGN_OR_RETURN(
-              Reading reading, request.has_batch()
-                                   ? ResolveBatch(catalog_, request.batch())
-                                   : ResolveEpoch(catalog_, request.epoch()));
-          return ReplyWithRows(std::move(reading));
-        });
+    return Serve<v1::StreamRowsRequest>(*bytes);
   }
 
  private:
-  // Parses a request and answers it with open(request), all on workers.
+  // Parses a request and answers it, all on workers.
   template <typename Request>
-  Stream* Serve(const grpc::ByteBuffer& bytes, auto open) {
+  Stream* Serve(const grpc::ByteBuffer& bytes) {
     return new ReplyStream(
-        [bytes, open](std::string& dataset) -> OpenedReply {
+        [this, bytes](std::string& dataset) -> OpenedReply {
           Request request;
           JAGFEED_RETURN_IF_ERROR(wire::Parse(bytes, request));
           dataset = wire::ViewOf(request).dataset();
-          return open(request);
+          return OpenReply(resolver_, request);
         },
         workers_, metrics_);
-  }
-
-  // Also makes sure that no batch of the epoch will fail for a row's size.
-  absl::StatusOr<Reading> ResolveWholeEpoch(const v1::Epoch& epoch) const {
-    JAGFEED_ASSIGN_OR_RETURN(Reading reading, ResolveEpoch(catalog_, epoch));
-    JAGFEED_RETURN_IF_ERROR(CheckAllRowsFit(reading.layout, *reading.view));
-    return reading;
   }
 
   Catalog& catalog_;
   Metrics& metrics_;
   const std::chrono::milliseconds push_timeout_;
+  // Half of what buffers may take up.
+  Cache cache_{UsableMemory() / 10};
+  const Resolver resolver_{catalog_, cache_};
   // More than the cores on a small machine: a gather may wait for the disk.
   WorkerPool workers_{std::max(4U, std::thread::hardware_concurrency())};
 };

@@ -16,6 +16,7 @@ function(jagfeed_test_suite folder)
 endfunction()
 
 jagfeed_test_suite(core jagfeed_core)
+jagfeed_test_suite(server jagfeed_server)
 jagfeed_test_suite(client jagfeed::client jagfeed_server)
 
 add_executable(quickstart EXCLUDE_FROM_ALL ../examples/quickstart.cc)

@@ -19,7 +19,7 @@
 
 namespace jagfeed {
 
-using Rows = std::vector<std::vector<int64_t>>;
+using Lists = std::vector<std::vector<int64_t>>;
 
 inline void PrintTo(const Shape& shape, std::ostream* out) {
   *out << shape.ToString();
@@ -35,16 +35,14 @@ T Must(absl::StatusOr<T> result) {
   return *std::move(result);
 }
 
-inline const absl::Status& StatusOf(const absl::Status& status) {
-  return status;
-}
+inline absl::Status StatusOf(const absl::Status& status) { return status; }
 template <typename T>
-const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
+absl::Status StatusOf(const absl::StatusOr<T>& result) {
   return result.status();
 }
 
 MATCHER_P2(Fails, code, text, "") {
-  const absl::Status& status = StatusOf(arg);
+  const absl::Status status = StatusOf(arg);
   *result_listener << status.ToString();
   return status.code() == code &&
          std::string(status.message()).find(text) != std::string::npos;
@@ -65,7 +63,7 @@ inline std::vector<int64_t> Flat(const Tensor& tensor) {
 }
 
 // One-dimensional rows.
-inline Ragged MakeRagged(const Rows& rows, DType dtype = DType::kInt32) {
+inline Ragged MakeRagged(const Lists& rows, DType dtype = DType::kInt32) {
   RaggedBuilder builder({"", dtype, {kVaries}});
   for (const std::vector<int64_t>& row : rows) {
     Must(builder.Add(DType::kInt64, AsBytes(row)));
@@ -84,8 +82,8 @@ class Random {
     return low + static_cast<int64_t>(Mix(key_, count_++) % (high - low + 1));
   }
 
-  Rows MakeRows(int64_t count, int64_t longest) {
-    Rows rows(count);
+  Lists MakeLists(int64_t count, int64_t longest) {
+    Lists rows(count);
     for (std::vector<int64_t>& row : rows) {
       row.resize(Between(0, longest));
       for (int64_t& value : row) value = Between(1, 100);

@@ -32,7 +32,8 @@ absl::Status SendPush(internal::Call& call, v1::PushRequest request,
 const std::string& Dataset::instance() const { return state().spec.instance(); }
 
 absl::StatusOr<DatasetInfo> Dataset::Describe() const {
-  JAGFEED_ASSIGN_OR_RETURN(const v1::Dataset dataset, state().Describe());
+  JAGFEED_ASSIGN_OR_RETURN(const v1::Dataset dataset,
+                           state().DescribeDataset());
   return DatasetInfo{dataset.rows(), dataset.sealed(), dataset.stored_bytes()};
 }
 

@@ -27,11 +27,10 @@ class Loader::Progress {
     Phase phase = Phase::kFresh;
   };
 
-  Progress(std::shared_ptr<const internal::Connection> connection,
-           v1::Epoch options)
-      : connection_(std::move(connection)), options_(std::move(options)) {}
+  Progress(std::shared_ptr<const internal::ViewState> view, v1::Epoch options)
+      : view_(std::move(view)), options_(std::move(options)) {}
 
-  const auto& connection() const { return connection_; }
+  const auto& view() const { return view_; }
 
   Place place() const {
     const std::lock_guard lock(mutex_);
@@ -69,7 +68,7 @@ class Loader::Progress {
     v1::PlanEpochRequest request;
     *request.mutable_epoch() = std::move(epoch);
     v1::PlanEpochResponse response;
-    JAGFEED_RETURN_IF_ERROR(connection_->Ask("PlanEpoch", request, response));
+    JAGFEED_RETURN_IF_ERROR(view_->Ask("PlanEpoch", request, response));
     return Place{wire::FromProto(response.cursor()), response.steps()};
   }
 
@@ -86,7 +85,7 @@ class Loader::Progress {
   }
 
  private:
-  const std::shared_ptr<const internal::Connection> connection_;
+  const std::shared_ptr<const internal::ViewState> view_;
   const v1::Epoch options_;
 
   mutable std::mutex mutex_;  // Guards the members below.
@@ -101,7 +100,7 @@ absl::StatusOr<Loader> Loader::Create(
   *options.mutable_view() = view->spec;
   *options.mutable_plan() = wire::ToProto(plan);
   *options.mutable_collate() = wire::ToProto(collate);
-  Loader loader(std::make_shared<Progress>(view->connection, options));
+  Loader loader(std::make_shared<Progress>(std::move(view), options));
   JAGFEED_RETURN_IF_ERROR(loader.SetEpoch(0));
   return loader;
 }
@@ -115,7 +114,7 @@ absl::StatusOr<Loader::Pass> Loader::Begin() {
   start.phase = Progress::Phase::kRunning;
   return Pass(progress_, progress_->MoveTo(start),
               std::make_unique<internal::Prefetcher>(
-                  progress_->connection(), progress_->RowsFrom(start.cursor)));
+                  progress_->view(), progress_->RowsFrom(start.cursor)));
 }
 
 absl::StatusOr<int64_t> Loader::Steps() const {
@@ -127,9 +126,9 @@ absl::StatusOr<int64_t> Loader::Steps() const {
 absl::StatusOr<std::optional<Batch>> Loader::Peek() const {
   JAGFEED_ASSIGN_OR_RETURN(const Progress::Place place,
                            progress_->Upcoming(progress_->place()));
-  internal::BatchStream stream(progress_->connection(),
+  internal::BatchStream stream(progress_->view(),
                                progress_->RowsFrom(place.cursor),
-                               progress_->connection()->interrupt());
+                               progress_->view()->connection->interrupt());
   JAGFEED_ASSIGN_OR_RETURN(auto next, stream.Next());
   if (!next) return std::nullopt;
   return std::move(next->batch);

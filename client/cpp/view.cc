@@ -1,10 +1,12 @@
 #include "jagfeed/client/view.h"
 
 #include "jagfeed/client/internal/batch_stream.h"
+#include "jagfeed/client/internal/scan.h"
 #include "jagfeed/client/internal/view_state.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/core/plan/epoch_plan.h"
-#include "jagfeed/proto/convert.h"
+#include "jagfeed/proto/byte_stream.h"
+#include "jagfeed/proto/convert_view.h"
 
 namespace jagfeed {
 
@@ -12,18 +14,107 @@ const std::string& View::name() const { return state_->spec.dataset(); }
 const Schema& View::schema() const { return state_->schema; }
 
 absl::StatusOr<int64_t> View::Size() const {
-  JAGFEED_ASSIGN_OR_RETURN(const v1::Dataset dataset, state_->Describe());
+  if (state_->rows) return *state_->rows;
+  JAGFEED_ASSIGN_OR_RETURN(const v1::Dataset dataset,
+                           state_->DescribeDataset());
   return dataset.rows();
+}
+
+absl::StatusOr<View> View::Shuffle(uint64_t seed) const {
+  return Apply(ShuffleOp{seed});
+}
+
+absl::StatusOr<View> View::Shuffle(std::span<const int64_t> permutation) const {
+  return Reorder(permutation, /*is_permutation=*/true);
+}
+
+absl::StatusOr<View> View::Select(std::span<const int64_t> positions) const {
+  return Reorder(positions, /*is_permutation=*/false);
+}
+
+absl::StatusOr<View> View::Range(const Index& rows) const {
+  return Apply(RangeOp{rows});
+}
+
+absl::StatusOr<View> View::Fields(std::vector<std::string> names) const {
+  return Apply(FieldsOp{std::move(names)});
+}
+
+absl::StatusOr<View> View::Filter(const Expression& condition) const {
+  JAGFEED_RETURN_IF_ERROR(condition.CheckSize());
+  return Apply(FilterOp{condition});
+}
+
+absl::StatusOr<View> View::Transform(
+    std::vector<std::pair<std::string, Expression>> fields) const {
+  for (const auto& [name, expression] : fields) {
+    JAGFEED_RETURN_IF_ERROR(InField(expression.CheckSize(), name));
+  }
+  return Apply(TransformOp{std::move(fields)});
+}
+
+absl::StatusOr<View> View::Reorder(std::span<const int64_t> positions,
+                                   bool is_permutation) const {
+  JAGFEED_ASSIGN_OR_RETURN(Buffer copy, Buffer::Copy(AsBytes(positions)));
+  return Apply(SelectOp{std::move(copy), is_permutation});
+}
+
+absl::StatusOr<View> View::Apply(const Operation& operation) const {
+  auto state = std::make_shared<internal::ViewState>(*state_);
+  v1::Operation& added = *state->spec.add_operations() =
+      wire::ToProto(operation);
+  if (const v1::Positions* list = wire::PositionsIn(added);
+      list != nullptr && !list->digest().empty()) {
+    state->lists.emplace(list->digest(),
+                         std::get<SelectOp>(operation).positions);
+  }
+  JAGFEED_RETURN_IF_ERROR(state->Resolve());
+  return View(std::move(state));
+}
+
+absl::StatusOr<Tensor> View::RowIds() const {
+  return internal::ScanRowIds(*state_);
+}
+
+absl::StatusOr<Shape> View::ShapeOf(const std::string& field) const {
+  const absl::StatusOr<int> index = FindField(schema(), field);
+  JAGFEED_RETURN_IF_ERROR(InDataset(index.status(), name()));
+  JAGFEED_ASSIGN_OR_RETURN(const int64_t rows, Size());
+  return schema()[*index].shape.WithFirstAxis(rows);
+}
+
+absl::StatusOr<Tensor> View::Shapes(const std::string& field) const {
+  return internal::ScanShapes(*state_, field);
+}
+
+absl::StatusOr<Ragged> View::Slice(const std::string& field,
+                                   const Subscript& subscript) const {
+  return internal::ScanSlice(*state_, field, subscript);
+}
+
+absl::StatusOr<Ragged> View::Slice(const std::string& field,
+                                   absl::string_view text) const {
+  JAGFEED_ASSIGN_OR_RETURN(const Subscript subscript, ParseSubscript(text));
+  return Slice(field, subscript);
 }
 
 absl::StatusOr<Row> View::Get(int64_t position) const {
   JAGFEED_ASSIGN_OR_RETURN(Batch batch, GetBatch({&position, 1}));
-  Row row;
-  for (BatchField& field : batch.fields) {
-    field.values.shape = field.values.shape.WithoutFirstAxis();
-    row.emplace(field.layout->field.name, std::move(field.values));
-  }
-  return row;
+  return OnlyRowOf(std::move(batch));
+}
+
+Rows View::ByRow() const {
+  // The stream packs small batches together, so batches of one are bulk.
+  return Rows([view = *this]() -> absl::StatusOr<Rows::Iterator> {
+    JAGFEED_ASSIGN_OR_RETURN(Loader loader, view.Batches({.batch_size = 1}));
+    JAGFEED_ASSIGN_OR_RETURN(Loader::Pass begun, loader.Begin());
+    return [pass = std::make_shared<Loader::Pass>(
+                std::move(begun))]() -> absl::StatusOr<std::optional<Row>> {
+      JAGFEED_ASSIGN_OR_RETURN(std::optional<Batch> batch, pass->Next());
+      if (!batch) return std::nullopt;
+      return OnlyRowOf(*std::move(batch));
+    };
+  });
 }
 
 absl::StatusOr<Batch> View::GetBatch(std::span<const int64_t> positions,
@@ -35,7 +126,7 @@ absl::StatusOr<Batch> View::GetBatch(std::span<const int64_t> positions,
   wire::Append(positions, *batch.mutable_rows());
   *batch.mutable_collate() = wire::ToProto(options);
 
-  internal::BatchStream stream(state_->connection, std::move(request),
+  internal::BatchStream stream(state_, std::move(request),
                                state_->connection->interrupt());
   JAGFEED_ASSIGN_OR_RETURN(auto only, stream.Next());
   if (!only) return wire::MalformedReply("it has no batch");

@@ -4,8 +4,10 @@
 #ifndef JAGFEED_CORE_BASE_HASH_H_
 #define JAGFEED_CORE_BASE_HASH_H_
 
+#include <array>
 #include <cstdint>
 #include <string>
+#include <type_traits>
 
 #include "jagfeed/core/base/bytes.h"
 
@@ -32,6 +34,14 @@ struct Digest {
 
 // XXH3, 128 bits: for where a collision would confuse two things.
 Digest DigestOf(Bytes bytes);
+
+// A digest of `digest` followed by the bytes of `more`.
+template <typename T>
+  requires std::has_unique_object_representations_v<T>
+Digest Chain(Digest digest, const T& more) {
+  return DigestOf(
+      AsBytes(std::array{digest, DigestOf(AsBytes(std::span(&more, 1)))}));
+}
 
 // 128 random bits in hexadecimal.
 std::string RandomId();

@@ -17,6 +17,13 @@ inline constexpr int64_t kMaxBatchRows = int64_t{1} << 24;
 inline constexpr int64_t kMaxBatchBytes = int64_t{1} << 33;  // For one field.
 inline constexpr int64_t kMaxWorldSize = int64_t{1} << 20;
 
+inline constexpr int kMaxOperations = 256;  // In one view.
+inline constexpr int kMaxExpressionDepth = 64;
+inline constexpr int kMaxExpressionSize = 1024;
+inline constexpr int kMaxSubscriptEntries = 32;
+inline constexpr int kMaxAffixValues = 4096;
+inline constexpr int kMaxIsInValues = 1 << 20;
+
 }  // namespace jagfeed
 
 #endif  // JAGFEED_CORE_BASE_LIMITS_H_

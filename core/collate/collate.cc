@@ -1,7 +1,5 @@
 #include "jagfeed/core/collate/collate.h"
 
-#include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "jagfeed/core/base/status.h"
@@ -14,13 +12,12 @@ class MappedRows final : public RowSource {
  public:
   explicit MappedRows(const ResolvedView& view) : view_(view) {}
 
-  absl::StatusOr<std::vector<int64_t>> Measure(
-      int field, std::span<const int64_t> row_ids) override {
-    return view_.Measure(field, row_ids);
+  absl::StatusOr<std::vector<int64_t>> Measure(int field,
+                                               RowIds row_ids) override {
+    return view_.source(field).Extents(row_ids);
   }
 
-  absl::Status Read(int field, std::span<const int64_t> row_ids,
-                    ValueSink& sink) override {
+  absl::Status Read(int field, RowIds row_ids, ValueSink& sink) override {
     return view_.source(field).Read(row_ids, sink);
   }
 
@@ -28,8 +25,8 @@ class MappedRows final : public RowSource {
   const ResolvedView& view_;
 };
 
-absl::Status CollateField(int index, std::span<const int64_t> row_ids,
-                          RowSource& source, BatchField& out) {
+absl::Status CollateField(int index, RowIds row_ids, RowSource& source,
+                          BatchField& out) {
   const FieldLayout& layout = *out.layout;
   out.rows = std::ssize(row_ids);
   JAGFEED_ASSIGN_OR_RETURN(out.extents, source.Measure(index, row_ids));
@@ -70,18 +67,13 @@ absl::StatusOr<Batch> Collate(const BatchLayout& layout, Step step,
 
 absl::Status CheckAllRowsFit(const BatchLayout& layout,
                              const ResolvedView& view) {
-  constexpr int64_t kBlockRows = 4096;
-  std::vector<int64_t> row_ids;
   for (int index = 0; index < std::ssize(*layout); ++index) {
     const FieldLayout& field = (*layout)[index];
     if (field.pad_to.empty()) continue;
-    for (int64_t first = 0; first < view.rows(); first += kBlockRows) {
-      row_ids.resize(std::min(kBlockRows, view.rows() - first));
-      std::iota(row_ids.begin(), row_ids.end(), first);
-      JAGFEED_RETURN_IF_ERROR(
-          InField(field.CheckFit(row_ids, view.Measure(index, row_ids)),
-                  field.field.name));
-    }
+    JAGFEED_RETURN_IF_ERROR(InField(view.ForEachBlock([&](RowIds rows) {
+      return field.CheckFit(rows, view.source(index).Extents(rows));
+    }),
+                                    field.field.name));
   }
   return absl::OkStatus();
 }

@@ -20,11 +20,10 @@ class RowSource {
  public:
   virtual ~RowSource() = default;
 
-  virtual absl::StatusOr<std::vector<int64_t>> Measure(
-      int field, std::span<const int64_t> row_ids) = 0;
+  virtual absl::StatusOr<std::vector<int64_t>> Measure(int field,
+                                                       RowIds row_ids) = 0;
   // Writes exactly the values that Measure described.
-  virtual absl::Status Read(int field, std::span<const int64_t> row_ids,
-                            ValueSink& sink) = 0;
+  virtual absl::Status Read(int field, RowIds row_ids, ValueSink& sink) = 0;
 };
 
 // Turns a step's rows into a batch. The server and every client make their

@@ -10,11 +10,10 @@ absl::Status CheckSameOrder(const Cursor& saved, const Cursor& current) {
                               saved.plan_version, ", not ",
                               current.plan_version);
   }
-  if (saved.snapshot_rows != current.snapshot_rows ||
-      saved.fingerprint != current.fingerprint) {
+  if (saved.data != current.data) {
     return FailedPrecondition(
-        "the cursor is for other data: its fingerprint does not match these "
-        "rows");
+        "the cursor is for other data: the rows, or the operations on them, "
+        "differ");
   }
   if (saved.shuffle != current.shuffle) {
     return FailedPrecondition("the cursor was saved with shuffle ",

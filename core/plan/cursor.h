@@ -2,6 +2,7 @@
 #define JAGFEED_CORE_PLAN_CURSOR_H_
 
 #include <cstdint>
+#include <vector>
 
 #include "absl/status/status.h"
 
@@ -9,6 +10,16 @@ namespace jagfeed {
 
 // Changes whenever the same inputs would give another order.
 inline constexpr int64_t kPlanVersion = 1;
+
+// Which rows a view has, in terms that hold on any server.
+struct DataId {
+  friend bool operator==(const DataId&, const DataId&) = default;
+
+  // Of each dataset that it reads.
+  std::vector<int64_t> snapshot_rows;
+  // A hash of those rows, and of the operations on them.
+  uint64_t fingerprint = 0;
+};
 
 // A place between two steps. The rows consumed by all ranks are a prefix of the
 // epoch's order, so it is the same on every rank and holds at any world size.
@@ -20,8 +31,7 @@ struct Cursor {
 
   // What fixed the order.
   int64_t plan_version = kPlanVersion;
-  int64_t snapshot_rows = 0;
-  uint64_t fingerprint = 0;
+  DataId data = {};
   bool shuffle = false;
   uint64_t seed = 0;
 };

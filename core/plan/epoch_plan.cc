@@ -44,27 +44,46 @@ class OneStep final : public StepSource {
   bool taken_ = false;
 };
 
+class Scan final : public StepSource {
+ public:
+  explicit Scan(std::shared_ptr<const ResolvedView> view)
+      : view_(std::move(view)) {}
+
+  bool Next(Step& step) override {
+    constexpr int64_t kStepRows = 4 * kBlockRows;
+    step.step_rows = std::min(kStepRows, view_->rows() - position_);
+    step.row_ids.resize(step.step_rows);
+    view_->FindRows(position_, step.row_ids);
+    step.end = position_ += step.step_rows;
+    return step.step_rows > 0;
+  }
+
+ private:
+  const std::shared_ptr<const ResolvedView> view_;
+  int64_t position_ = 0;
+};
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<EpochPlan>> EpochPlan::Create(
-    std::shared_ptr<const ResolvedView> view, const PlanOptions& options,
-    int64_t epoch) {
+    std::shared_ptr<const ResolvedView> view, const DataId& data,
+    const PlanOptions& options, int64_t epoch) {
   JAGFEED_RETURN_IF_ERROR(CheckOptions(options));
   if (epoch < 0 || epoch == kSaturated) {
     return InvalidArgument("epoch ", epoch, " is out of range");
   }
   return std::unique_ptr<EpochPlan>(
-      new EpochPlan(std::move(view), options, epoch));
+      new EpochPlan(std::move(view), data, options, epoch));
 }
 
 EpochPlan::EpochPlan(std::shared_ptr<const ResolvedView> view,
-                     const PlanOptions& options, int64_t epoch)
+                     const DataId& data, const PlanOptions& options,
+                     int64_t epoch)
     : view_(std::move(view)),
       options_(options),
       lengths_(*view_),
       cursor_{.epoch = epoch,
-              .snapshot_rows = view_->snapshot_rows(),
-              .fingerprint = view_->fingerprint(),
+              .data = data,
               .shuffle = options.shuffle,
               .seed = options.seed} {
   // The seed is mixed first, so that seeds and epochs do not trade off.
@@ -120,10 +139,10 @@ bool EpochPlan::Next(Step& step) {
 void EpochPlan::FindRows(int64_t first, std::span<int64_t> row_ids) const {
   std::iota(row_ids.begin(), row_ids.end(), first);
   if (permutation_) permutation_->Apply(row_ids);
+  view_->FindRows(row_ids);
 }
 
 int64_t EpochPlan::CountTokens(int64_t first, int64_t end) const {
-  constexpr int64_t kBlockRows = 4096;
   int64_t tokens = 0;
   for (std::vector<int64_t> row_ids; first < end; first += kBlockRows) {
     row_ids.resize(std::min(kBlockRows, end - first));
@@ -146,8 +165,13 @@ absl::StatusOr<std::unique_ptr<StepSource>> PlanOneStep(
   JAGFEED_RETURN_IF_ERROR(view.CheckPositions(positions));
   Step step = {.row_ids = {positions.begin(), positions.end()},
                .step_rows = rows};
+  view.FindRows(step.row_ids);
   step.step_tokens = Lengths(view).Sum(step.row_ids);
   return std::make_unique<OneStep>(std::move(step));
+}
+
+std::unique_ptr<StepSource> PlanScan(std::shared_ptr<const ResolvedView> view) {
+  return std::make_unique<Scan>(std::move(view));
 }
 
 }  // namespace jagfeed

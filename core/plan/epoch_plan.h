@@ -25,8 +25,8 @@ namespace jagfeed {
 class EpochPlan final : public StepSource {
  public:
   static absl::StatusOr<std::unique_ptr<EpochPlan>> Create(
-      std::shared_ptr<const ResolvedView> view, const PlanOptions& options,
-      int64_t epoch);
+      std::shared_ptr<const ResolvedView> view, const DataId& data,
+      const PlanOptions& options, int64_t epoch);
 
   // The steps of the whole epoch, which are the same on every rank.
   int64_t steps() const;
@@ -39,7 +39,7 @@ class EpochPlan final : public StepSource {
   bool Next(Step& step) override;
 
  private:
-  EpochPlan(std::shared_ptr<const ResolvedView> view,
+  EpochPlan(std::shared_ptr<const ResolvedView> view, const DataId& data,
             const PlanOptions& options, int64_t epoch);
 
   // The rows, over all ranks, of the next step.
@@ -60,6 +60,9 @@ absl::Status CheckBatchRows(int64_t rows);
 // A single step, of the rows at these positions.
 absl::StatusOr<std::unique_ptr<StepSource>> PlanOneStep(
     const ResolvedView& view, std::span<const int64_t> positions);
+
+// All of the view's rows in order, in steps of a convenient size.
+std::unique_ptr<StepSource> PlanScan(std::shared_ptr<const ResolvedView> view);
 
 }  // namespace jagfeed
 

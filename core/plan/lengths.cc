@@ -18,11 +18,8 @@ int64_t Lengths::Sum(std::span<const int64_t> row_ids) const {
   if (fields_.empty()) return fixed_ * std::ssize(row_ids);
   std::vector<int64_t> lengths(row_ids.size());
   for (const int field : fields_) {
-    const int axes = view_.schema()[field].shape.varying_axes();
-    const std::vector<int64_t> extents = view_.Measure(field, row_ids);
-    for (size_t row = 0; row < lengths.size(); ++row) {
-      lengths[row] = std::max(lengths[row], extents[row * axes]);
-    }
+    std::ranges::transform(lengths, view_.source(field).Lengths(row_ids),
+                           lengths.begin(), std::ranges::max);
   }
   return std::reduce(lengths.begin(), lengths.end());
 }

@@ -91,7 +91,7 @@ class Pool {
   }
 
  private:
-  MemoryBudget budget_{"batches", UsableMemory()};
+  MemoryBudget budget_{"batches and views", UsableMemory()};
   std::mutex mutex_;  // Guards the members below.
   std::map<int64_t, std::vector<std::byte*>> idle_;  // By size.
   int64_t idle_bytes_ = 0;
@@ -104,6 +104,12 @@ absl::StatusOr<Buffer> Buffer::Allocate(int64_t size) {
                            Pool::Get().Take(BlockSize(size)));
   return Buffer(
       {block.data, [block](std::byte*) { Pool::Get().Return(block); }}, size);
+}
+
+absl::StatusOr<Buffer> Buffer::Copy(Bytes bytes) {
+  JAGFEED_ASSIGN_OR_RETURN(Buffer buffer, Allocate(std::ssize(bytes)));
+  std::ranges::copy(bytes, buffer.data());
+  return buffer;
 }
 
 void Buffer::LimitMemory(int64_t bytes) {

@@ -23,6 +23,7 @@ class Buffer {
   // because fresh memory costs a fault for every page, which is more than
   // filling it does. Thread-safe.
   static absl::StatusOr<Buffer> Allocate(int64_t size);
+  static absl::StatusOr<Buffer> Copy(Bytes bytes);
 
   // From now on, Allocate refuses to have more than this in use at once. The
   // default is all the memory that the process may use.

@@ -98,15 +98,24 @@ Scalar LoadScalar(DType dtype, const std::byte* element) {
 }
 
 absl::Status StoreScalar(Scalar value, DType dtype, std::byte* element) {
-  constexpr std::array kDTypes = {DType::kInt64, DType::kUint64,
-                                  DType::kFloat64};
   return std::visit(
       [&](auto number) {
-        return Cast(kDTypes[value.index()],
-                    reinterpret_cast<const std::byte*>(&number), 1, dtype,
-                    element);
+        return Cast(DTypeOf(value), reinterpret_cast<const std::byte*>(&number),
+                    1, dtype, element);
       },
       value);
+}
+
+absl::StatusOr<Scalar> Fit(Scalar value, DType dtype) {
+  std::array<std::byte, sizeof(uint64_t)> element;
+  JAGFEED_RETURN_IF_ERROR(StoreScalar(value, dtype, element.data()));
+  return LoadScalar(dtype, element.data());
+}
+
+DType DTypeOf(Scalar value) {
+  constexpr std::array kDTypes = {DType::kInt64, DType::kUint64,
+                                  DType::kFloat64};
+  return kDTypes[value.index()];
 }
 
 std::string ToString(Scalar value) {

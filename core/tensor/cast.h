@@ -9,7 +9,7 @@
 #include <string>
 #include <variant>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "jagfeed/core/tensor/dtype.h"
 
 namespace jagfeed {
@@ -19,6 +19,10 @@ using Scalar = std::variant<int64_t, uint64_t, double>;
 
 Scalar LoadScalar(DType dtype, const std::byte* element);
 absl::Status StoreScalar(Scalar value, DType dtype, std::byte* element);
+// The value as the dtype holds it.
+absl::StatusOr<Scalar> Fit(Scalar value, DType dtype);
+// int64, uint64 or float64.
+DType DTypeOf(Scalar value);
 std::string ToString(Scalar value);
 
 // Converts `count` elements, at any alignment. If one does not fit, the error

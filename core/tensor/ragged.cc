@@ -3,6 +3,7 @@
 #include <memory>
 #include <utility>
 
+#include "jagfeed/core/base/arithmetic.h"
 #include "jagfeed/core/base/status.h"
 
 namespace jagfeed {
@@ -38,6 +39,18 @@ absl::StatusOr<Ragged> Ragged::FromOffsets(Tensor values,
   ragged.shape[0] = kVaries;
   ragged.shape = ragged.shape.WithFirstAxis(rows);
   return ragged;
+}
+
+bool Ragged::IsConsistent() const {
+  const int axes = shape.varying_axes();
+  if (axes == 0) {
+    return SaturatingMultiply(shape.ElementCount().value_or(-1),
+                              SizeOf(dtype)) == values.size();
+  }
+  const Field rows = {"", dtype, shape.WithoutFirstAxis()};
+  return CheckFieldShape(dtype, rows.shape).ok() &&
+         std::ssize(extents) == SaturatingMultiply(shape[0], axes) &&
+         ValueBytes(rows, shape[0], extents) == values.size();
 }
 
 absl::Status RaggedBuilder::Add(DType dtype, Bytes elements) {

@@ -21,6 +21,9 @@ struct Ragged {
   static absl::StatusOr<Ragged> FromOffsets(Tensor values,
                                             std::span<const int64_t> offsets);
 
+  // Whether the shape and the extents describe just these values.
+  bool IsConsistent() const;
+
   DType dtype = DType::kUint8;
   Shape shape;                   // (rows, ...row shape), with kVaries.
   std::vector<int64_t> extents;  // Row by row.

@@ -10,22 +10,15 @@
 #include "jagfeed/core/base/status.h"
 
 namespace jagfeed {
-namespace {
 
-absl::Status CheckField(const Field& field) {
-  JAGFEED_RETURN_IF_ERROR(CheckName(field.name));
-  if (field.shape.rank() > kMaxRowRank) {
-    return InvalidArgument("rank ", field.shape.rank(),
-                           " is above the limit of ", kMaxRowRank);
+absl::Status CheckFieldShape(DType dtype, const Shape& shape) {
+  if (shape.rank() > kMaxRowRank) {
+    return InvalidArgument("rank ", shape.rank(), " is above the limit of ",
+                           kMaxRowRank);
   }
-  Shape smallest = field.shape;
-  for (int axis = 0; axis < smallest.rank(); ++axis) {
-    if (smallest[axis] == kVaries) smallest[axis] = 1;
-  }
-  return CheckRowSize(field.dtype, smallest);
+  const std::vector<int64_t> ones(shape.varying_axes(), 1);
+  return CheckRowSize(dtype, shape.WithExtents(ones.data()));
 }
-
-}  // namespace
 
 absl::Status CheckSchema(const Schema& schema) {
   if (schema.empty() || schema.size() > kMaxFields) {
@@ -34,7 +27,9 @@ absl::Status CheckSchema(const Schema& schema) {
   }
   std::set<absl::string_view> names;
   for (const Field& field : schema) {
-    JAGFEED_RETURN_IF_ERROR(InField(CheckField(field), field.name));
+    JAGFEED_RETURN_IF_ERROR(InField(CheckName(field.name), field.name));
+    JAGFEED_RETURN_IF_ERROR(
+        InField(CheckFieldShape(field.dtype, field.shape), field.name));
     if (!names.insert(field.name).second) {
       return InvalidArgument("field ", Quoted(field.name), " appears twice");
     }

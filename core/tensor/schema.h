@@ -28,6 +28,7 @@ using Schema = std::vector<Field>;
 
 // Checks names, ranks and sizes against the limits.
 absl::Status CheckSchema(const Schema& schema);
+absl::Status CheckFieldShape(DType dtype, const Shape& shape);
 
 // Checks that a dataset's or field's name is short, and one line of text.
 absl::Status CheckName(absl::string_view name);

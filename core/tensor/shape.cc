@@ -76,6 +76,15 @@ Shape Shape::WithExtents(const int64_t* extents) const {
   return shape;
 }
 
+void Shape::Expand(std::span<const int64_t> extents,
+                   std::span<int64_t> sizes) const {
+  auto extent = extents.begin();
+  for (auto out = sizes.begin(); out != sizes.end();) {
+    for (const int64_t size : *this)
+      *out++ = size == kVaries ? *extent++ : size;
+  }
+}
+
 Shape Shape::WithFirstAxis(int64_t size) const {
   Shape shape = {size};
   shape.sizes_.insert(shape.sizes_.end(), begin(), end());

@@ -53,6 +53,8 @@ class Shape {
 
   // This shape with `extents`, in order, on its varying axes.
   Shape WithExtents(const int64_t* extents) const;
+  // The same for many rows: fills `sizes` with their shapes, one after another.
+  void Expand(std::span<const int64_t> extents, std::span<int64_t> sizes) const;
   Shape WithFirstAxis(int64_t size) const;
   // Precondition: rank() > 0.
   Shape WithoutFirstAxis() const {

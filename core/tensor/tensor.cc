@@ -18,13 +18,7 @@ absl::StatusOr<Tensor> RowShapes(const Shape& row_shape, int64_t rows,
                                  std::span<const int64_t> extents) {
   JAGFEED_ASSIGN_OR_RETURN(
       Tensor shapes, Tensor::Allocate(DType::kInt64, {rows, row_shape.rank()}));
-  auto out = shapes.elements<int64_t>().begin();
-  auto extent = extents.begin();
-  for (int64_t row = 0; row < rows; ++row) {
-    for (const int64_t size : row_shape) {
-      *out++ = size == kVaries ? *extent++ : size;
-    }
-  }
+  row_shape.Expand(extents, shapes.elements<int64_t>());
   return shapes;
 }
 

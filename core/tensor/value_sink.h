@@ -1,8 +1,9 @@
 #ifndef JAGFEED_CORE_TENSOR_VALUE_SINK_H_
 #define JAGFEED_CORE_TENSOR_VALUE_SINK_H_
 
-#include <algorithm>
 #include <cstddef>
+#include <cstring>
+#include <span>
 
 #include "jagfeed/core/base/bytes.h"
 
@@ -24,15 +25,24 @@ class ValueSink {
   virtual void WriteStored(Bytes run) { Write(run); }
 };
 
-// Writes to memory that has room for all of it.
+// Writes to a span of memory, and drops what does not fit.
 class CopyingSink final : public ValueSink {
  public:
-  explicit CopyingSink(std::byte* out) : out_(out) {}
+  explicit CopyingSink(std::span<std::byte> out) : out_(out) {}
 
-  void Write(Bytes run) override { out_ = std::ranges::copy(run, out_).out; }
+  void Write(Bytes run) override {
+    if (!run.empty() && written_ + run.size() <= out_.size()) {
+      std::memcpy(out_.data() + written_, run.data(), run.size());
+    }
+    written_ += run.size();
+  }
+
+  // Whether just as much came as there is room for.
+  bool filled() const { return written_ == out_.size(); }
 
  private:
-  std::byte* out_;
+  std::span<std::byte> out_;
+  size_t written_ = 0;
 };
 
 }  // namespace jagfeed

@@ -4,29 +4,81 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "absl/status/status.h"
-#include "jagfeed/core/store/stored_field.h"
+#include "jagfeed/core/tensor/dtype.h"
+#include "jagfeed/core/tensor/subscript.h"
 #include "jagfeed/core/tensor/value_sink.h"
 
 namespace jagfeed {
 
-// Produces the rows of one of a view's fields. Calls take many rows, so that an
-// implementation can prefetch and merge. Row ids must be in range. Immutable.
+using RowIds = std::span<const int64_t>;
+
+// For each of some rows, an AxisRange for each axis.
+using Windows = std::span<const AxisRange>;
+
+// Rows to work on at a time: enough to spread the cost of a call, and few
+// enough that what is known about them stays in cache.
+inline constexpr int64_t kBlockRows = 1024;
+
+class FieldSource;
+using SourcePtr = std::shared_ptr<const FieldSource>;
+
+// Produces the rows of a field. Immutable.
+//
+// Sources form a tree, with stored fields at the leaves. Shapes travel up it,
+// and requests for windows travel down: each source works out which part of its
+// input it needs. So any chain of transforms reads only the values that it
+// keeps, in one pass, and nothing in between is ever stored.
 class FieldSource {
  public:
   virtual ~FieldSource() = default;
 
-  // Writes the rows' extents, and reads no values.
-  virtual void Measure(std::span<const int64_t> row_ids,
-                       std::span<int64_t> extents) const = 0;
+  DType dtype() const { return dtype_; }
+  const Shape& shape() const { return shape_; }
+  // The sources in this tree.
+  int64_t tree_size() const { return tree_size_; }
 
-  virtual absl::Status Read(std::span<const int64_t> row_ids,
-                            ValueSink& sink) const = 0;
+  // Some sources do not suit every row: a short one has no element 5. Rows must
+  // pass Check before any other use, which is a given unless needs_check().
+  bool needs_check() const { return needs_check_; }
+  virtual absl::Status Check(RowIds rows) const;
+
+  // Writes the rows' extents, and reads no values.
+  virtual void Measure(RowIds rows, std::span<int64_t> extents) const = 0;
+  std::vector<int64_t> Extents(RowIds rows) const;
+  // The rows' whole shapes, one after another.
+  std::vector<int64_t> Sizes(RowIds rows) const;
+  // A row's length is its first axis, and a scalar's is 1.
+  std::vector<int64_t> Lengths(RowIds rows) const;
+
+  virtual absl::Status ReadWindows(RowIds rows, Windows windows,
+                                   ValueSink& sink) const = 0;
+  // Whole rows.
+  virtual absl::Status Read(RowIds rows, ValueSink& sink) const;
+
+ protected:
+  FieldSource(DType dtype, Shape shape, std::vector<SourcePtr> inputs = {},
+              bool needs_check = false);
+
+  const std::vector<SourcePtr>& inputs() const { return inputs_; }
+  const FieldSource& input(int index = 0) const { return *inputs_[index]; }
+
+ private:
+  const DType dtype_;
+  const Shape shape_;
+  const std::vector<SourcePtr> inputs_;
+  bool needs_check_;
+  int64_t tree_size_ = 1;
 };
 
-// The rows as they are stored.
-std::shared_ptr<const FieldSource> NewStoredSource(StoredField field);
+// The elements in one row's window.
+inline int64_t ElementsIn(Windows window) {
+  int64_t elements = 1;
+  for (const AxisRange& range : window) elements *= range.count;
+  return elements;
+}
 
 }  // namespace jagfeed
 

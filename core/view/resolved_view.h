@@ -2,41 +2,74 @@
 #define JAGFEED_CORE_VIEW_RESOLVED_VIEW_H_
 
 #include <cstdint>
-#include <memory>
+#include <functional>
 #include <span>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "jagfeed/core/store/snapshot.h"
-#include "jagfeed/core/view/field_source.h"
+#include "jagfeed/core/view/compile.h"
+#include "jagfeed/core/view/operation.h"
 
 namespace jagfeed {
 
-// A view, ready to read: a sequence of rows, and a source for each field. It
-// keeps its snapshot's mappings alive. Immutable.
+// A view, ready to read: a map from positions to row ids, and a source of rows
+// for each field. It keeps its snapshot's mappings alive. A value: operations
+// give a new one, which shares what it can.
 class ResolvedView {
  public:
   explicit ResolvedView(const Snapshot& snapshot);
 
+  // Only random crops depend on the epoch.
+  absl::StatusOr<ResolvedView> Apply(const Operation& operation,
+                                     int64_t epoch = 0) const;
+
   int64_t rows() const { return rows_; }
   const Schema& schema() const { return schema_; }
-  const FieldSource& source(int field) const { return *sources_[field]; }
+  const Pipeline& pipeline(int field) const { return pipelines_[field]; }
+  const FieldSource& source(int field) const {
+    return *pipelines_[field].source();
+  }
 
-  int64_t snapshot_rows() const { return rows_; }
-  uint64_t fingerprint() const { return fingerprint_; }
+  // The tables that it holds, which other views may share.
+  const std::vector<Buffer>& memory() const { return memory_; }
 
   // OUT_OF_RANGE unless every position is in the view.
   absl::Status CheckPositions(std::span<const int64_t> positions) const;
-
-  // The extents of these rows of a field.
-  std::vector<int64_t> Measure(int field,
-                               std::span<const int64_t> row_ids) const;
+  // Replaces each position, which must be in the view, with its row's id.
+  void FindRows(std::span<int64_t> positions) const;
+  // The ids of the rows from position `first` on.
+  void FindRows(int64_t first, std::span<int64_t> row_ids) const;
+  // Visits the ids of positions [first, end) in order, until an error.
+  absl::Status ForEachBlock(
+      int64_t first, int64_t end,
+      absl::FunctionRef<absl::Status(RowIds)> visit) const;
+  absl::Status ForEachBlock(
+      absl::FunctionRef<absl::Status(RowIds)> visit) const {
+    return ForEachBlock(0, rows_, visit);
+  }
 
  private:
+  // Replaces positions with those that they stand for.
+  using Mapping = std::function<void(std::span<int64_t>)>;
+
+  // Each changes a copy that Apply has just made.
+  absl::Status Change(const ShuffleOp& op, int64_t epoch);
+  absl::Status Change(const SelectOp& op, int64_t epoch);
+  absl::Status Change(const RangeOp& op, int64_t epoch);
+  absl::Status Change(const FieldsOp& op, int64_t epoch);
+  absl::Status Change(const FilterOp& op, int64_t epoch);
+  absl::Status Change(const TransformOp& op, int64_t epoch);
+  // From now on there are `rows` positions, which `to_old` maps to the old.
+  void Reorder(int64_t rows, Mapping to_old);
+  void ReorderBy(const Buffer& table);
+
   int64_t rows_;
-  uint64_t fingerprint_;
+  std::vector<Mapping> mappings_;  // Applied last to first.
+  std::vector<Buffer> memory_;
   Schema schema_;
-  std::vector<std::shared_ptr<const FieldSource>> sources_;
+  std::vector<Pipeline> pipelines_;
 };
 
 }  // namespace jagfeed

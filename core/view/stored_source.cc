@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "jagfeed/core/view/field_source.h"
+#include "jagfeed/core/base/vectorized.h"
+#include "jagfeed/core/tensor/window_copier.h"
+#include "jagfeed/core/view/sources.h"
 
 namespace jagfeed {
 namespace {
@@ -10,55 +12,103 @@ namespace {
 // ahead, and overlap.
 constexpr size_t kRowsAhead = 8;
 
-// The hardware takes over on a long row.
-void PrefetchStart(Bytes row) {
+// The hardware takes over on a long run.
+void PrefetchStart(Bytes run) {
   constexpr size_t kLine = 64;
   constexpr size_t kMost = 32 * kLine;
-  const size_t size = std::min(row.size(), kMost);
-  for (size_t at = 0; at < size; at += kLine) __builtin_prefetch(&row[at]);
-  if (size > 0) __builtin_prefetch(&row[size - 1]);
+  const size_t size = std::min(run.size(), kMost);
+  for (size_t at = 0; at < size; at += kLine) __builtin_prefetch(&run[at]);
+  if (size > 0) __builtin_prefetch(&run[size - 1]);
+}
+
+JAGFEED_VECTORIZED bool Consecutive(RowIds rows) {
+  if (rows.empty() || rows.back() - rows.front() != std::ssize(rows) - 1) {
+    return false;
+  }
+  int64_t gaps = 0;
+  for (size_t i = 1; i < rows.size(); ++i) gaps |= rows[i] - rows[i - 1] - 1;
+  return gaps == 0;
+}
+
+JAGFEED_VECTORIZED void Differences(const int64_t* __restrict counts,
+                                    std::span<int64_t> out) {
+  for (size_t i = 0; i < out.size(); ++i) out[i] = counts[i + 1] - counts[i];
 }
 
 class StoredSource final : public FieldSource {
  public:
-  explicit StoredSource(StoredField field) : field_(std::move(field)) {}
+  StoredSource(const Field& field, StoredField stored)
+      : FieldSource(field.dtype, field.shape), field_(std::move(stored)) {}
 
-  void Measure(std::span<const int64_t> row_ids,
-               std::span<int64_t> extents) const override {
+  void Measure(RowIds rows, std::span<int64_t> extents) const override {
     const int axes = field_.varying_axes();
+    if (axes == 1 && Consecutive(rows)) {
+      return Differences(field_.Entry(rows.front()), extents);
+    }
     for (int nth = 0; nth < axes; ++nth) {
-      for (size_t i = 0; i < row_ids.size(); ++i) {
-        extents[i * axes + nth] = field_.Extent(row_ids[i], nth);
+      for (size_t i = 0; i < rows.size(); ++i) {
+        extents[i * axes + nth] = field_.Extent(rows[i], nth);
       }
     }
   }
 
-  absl::Status Read(std::span<const int64_t> row_ids,
-                    ValueSink& sink) const override {
+  absl::Status Read(RowIds rows, ValueSink& sink) const override {
     size_t fetched = 0;
-    for (size_t first = 0, end = 0; first < row_ids.size(); first = end) {
+    for (size_t first = 0, end = 0; first < rows.size(); first = end) {
       // Rows that follow one another are one run.
-      for (++end;
-           end < row_ids.size() && row_ids[end] == row_ids[end - 1] + 1;) {
-        ++end;
-      }
+      for (++end; end < rows.size() && rows[end] == rows[end - 1] + 1;) ++end;
       fetched = std::max(fetched, end);
-      for (; fetched < std::min(end + kRowsAhead, row_ids.size()); ++fetched) {
-        PrefetchStart(field_.Values(row_ids[fetched], row_ids[fetched] + 1));
+      for (; fetched < std::min(end + kRowsAhead, rows.size()); ++fetched) {
+        PrefetchStart(Row(rows[fetched]));
       }
-      sink.WriteStored(field_.Values(row_ids[first], row_ids[end - 1] + 1));
+      sink.WriteStored(field_.Values(rows[first], rows[end - 1] + 1));
     }
     return absl::OkStatus();
   }
 
+  absl::Status ReadWindows(RowIds rows, Windows windows,
+                           ValueSink& sink) const override {
+    const int rank = shape().rank();
+    const std::vector<int64_t> sizes = Sizes(rows);
+    // Only for the first axis is it cheap to tell which bytes will be read.
+    const int64_t step_bytes =
+        rank == 0 || shape().varying_axes() > 1 || shape()[0] != kVaries
+            ? 0
+            : shape().CellElements() * SizeOf(dtype());
+    const bool scattered = !Consecutive(rows);
+    WindowCopier copier(rank, SizeOf(dtype()), sink);
+    for (size_t i = 0; i < rows.size(); ++i) {
+      if (const size_t ahead = i + kRowsAhead;
+          scattered && ahead < rows.size()) {
+        PrefetchWindow(Row(rows[ahead]), windows.data() + ahead * rank,
+                       step_bytes);
+      }
+      copier.Copy(Row(rows[i]).data(), sizes.data() + i * rank,
+                  windows.data() + i * rank);
+    }
+    copier.Flush();
+    return absl::OkStatus();
+  }
+
  private:
+  Bytes Row(int64_t row) const { return field_.Values(row, row + 1); }
+
+  static void PrefetchWindow(Bytes row, const AxisRange* window,
+                             int64_t step_bytes) {
+    if (step_bytes == 0) return __builtin_prefetch(row.data());
+    if (window->count == 0) return;
+    const int64_t last = window->start + (window->count - 1) * window->step;
+    const auto [low, high] = std::minmax(window->start, last);
+    PrefetchStart(row.subspan(low * step_bytes, (high - low + 1) * step_bytes));
+  }
+
   const StoredField field_;
 };
 
 }  // namespace
 
-std::shared_ptr<const FieldSource> NewStoredSource(StoredField field) {
-  return std::make_shared<StoredSource>(std::move(field));
+SourcePtr Stored(const Field& field, StoredField stored) {
+  return std::make_shared<StoredSource>(field, std::move(stored));
 }
 
 }  // namespace jagfeed

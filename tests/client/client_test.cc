@@ -10,7 +10,7 @@ using testing::ElementsAre;
 using ClientTest = Served;
 
 // Checks up to `limit` batches against `rows`, and counts the rows seen.
-void Consume(Loader::Pass& pass, const Rows& rows, std::vector<int>& seen,
+void Consume(Loader::Pass& pass, const Lists& rows, std::vector<int>& seen,
              int64_t limit = -1) {
   while (limit-- != 0) {
     const std::optional<Batch> batch = Must(pass.Next());
@@ -64,7 +64,7 @@ TEST_F(ClientTest, RefusesColumnsThatLie) {
 // longest spans several.
 TEST_F(ClientTest, StreamsEveryRowOnceThroughARestart) {
   Random random(1);
-  Rows rows = random.MakeRows(300, 3000);
+  Lists rows = random.MakeLists(300, 3000);
   rows.emplace_back(600'000, 5);
   const Dataset dataset = Make(rows);
   for (int copy = 0; copy < 7; ++copy) {
@@ -85,7 +85,7 @@ TEST_F(ClientTest, StreamsEveryRowOnceThroughARestart) {
 }
 
 TEST_F(ClientTest, ResumesFromWhatWasTaken) {
-  const Rows rows = Random(2).MakeRows(100, 5);
+  const Lists rows = Random(2).MakeLists(100, 5);
   const Dataset dataset = Make(rows);
   std::vector<int> seen(rows.size());
   Loader first = Must(dataset.Batches({.batch_size = 7, .shuffle = true}));

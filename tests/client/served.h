@@ -21,7 +21,7 @@ class Served : public testing::Test {
   }
 
   // With one field, "x".
-  Dataset Make(const Rows& rows) const {
+  Dataset Make(const Lists& rows) const {
     Dataset dataset =
         Must(client_.Create(RandomId(), {{"x", DType::kInt32, {kVaries}}}));
     Must(dataset.Extend({{"x", MakeRagged(rows)}}));

@@ -10,7 +10,7 @@ namespace {
 
 using testing::ElementsAre;
 
-BatchField CollateAll(const Rows& rows, const CollateOptions& options) {
+BatchField CollateAll(const Lists& rows, const CollateOptions& options) {
   const auto view = ViewOf(MakeRagged(rows));
   Step step;
   for (int64_t id = 0; id < view->rows(); ++id) step.row_ids.push_back(id);

@@ -15,7 +15,7 @@ std::vector<std::vector<Step>> RunAllRanks(
     const std::optional<Cursor>& cursor = {}) {
   std::vector<std::vector<Step>> steps;
   for (options.rank = 0; options.rank < options.world_size; ++options.rank) {
-    const auto plan = Must(EpochPlan::Create(view, options, /*epoch=*/0));
+    const auto plan = Must(EpochPlan::Create(view, {}, options, /*epoch=*/0));
     if (cursor) Must(plan->Seek(*cursor));
     size_t index = 0;
     for (Step step; plan->Next(step); ++index) {
@@ -41,7 +41,7 @@ TEST(PlanTest, KeepsItsPromises) {
   for (int seed = 0; seed < 300; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
-    const Rows rows = random.MakeRows(random.Between(0, 40), 4);
+    const Lists rows = random.MakeLists(random.Between(0, 40), 4);
     const auto view = ViewOf(MakeRagged(rows));
     PlanOptions options = {.batch_size = random.Between(1, 5),
                            .shuffle = seed % 2 == 0,
@@ -69,7 +69,7 @@ TEST(PlanTest, KeepsItsPromises) {
 
     // From any step, other sizes go on through the same order.
     if (steps.empty()) continue;
-    Cursor cursor = Must(EpochPlan::Create(view, options, 0))->cursor();
+    Cursor cursor = Must(EpochPlan::Create(view, {}, options, 0))->cursor();
     cursor.position = steps[random.Between(0, std::ssize(steps) - 1)][0].end;
     options.batch_size = random.Between(1, 5);
     options.world_size = random.Between(1, 5);
@@ -79,7 +79,7 @@ TEST(PlanTest, KeepsItsPromises) {
 }
 
 TEST(PlanTest, HoldsRowsBackOrDropsThem) {
-  const auto view = ViewOf(MakeRagged(Rows(10)));
+  const auto view = ViewOf(MakeRagged(Lists(10)));
   PlanOptions options = {.batch_size = 3, .world_size = 3};
   const auto steps = RunAllRanks(view, options);
   ASSERT_EQ(steps.size(), 2);
@@ -91,25 +91,27 @@ TEST(PlanTest, HoldsRowsBackOrDropsThem) {
 
 // Saved cursors rely on this. If it must change, so must kPlanVersion.
 TEST(PlanTest, IsPinned) {
-  const auto view = ViewOf(MakeRagged(Rows(5000)));
+  const auto view = ViewOf(MakeRagged(Lists(5000)));
   Step step;
-  ASSERT_TRUE(Must(EpochPlan::Create(
-                       view, {.batch_size = 4, .shuffle = true, .seed = 7}, 2))
-                  ->Next(step));
+  ASSERT_TRUE(
+      Must(EpochPlan::Create(view, {},
+                             {.batch_size = 4, .shuffle = true, .seed = 7}, 2))
+          ->Next(step));
   EXPECT_THAT(step.row_ids, ElementsAre(4498, 518, 941, 1342));
 }
 
 TEST(PlanTest, RefusesACursorOfAnotherOrder) {
   const auto view = ViewOf(MakeRagged({{1}, {2}}));
-  const auto plan = Must(
-      EpochPlan::Create(view, {.batch_size = 1, .shuffle = true}, /*epoch=*/0));
+  const auto plan = Must(EpochPlan::Create(
+      view, {}, {.batch_size = 1, .shuffle = true}, /*epoch=*/0));
   const auto refusal = [&](auto change) {
     Cursor cursor = plan->cursor();
     change(cursor);
     return std::string(plan->Seek(cursor).message());
   };
   using testing::HasSubstr;
-  EXPECT_THAT(refusal([](Cursor& c) { ++c.fingerprint; }), HasSubstr("data"));
+  EXPECT_THAT(refusal([](Cursor& c) { ++c.data.fingerprint; }),
+              HasSubstr("data"));
   EXPECT_THAT(refusal([](Cursor& c) { ++c.seed; }), HasSubstr("seed 1"));
   EXPECT_THAT(refusal([](Cursor& c) { c.shuffle = false; }), HasSubstr("off"));
   EXPECT_THAT(refusal([](Cursor& c) { ++c.plan_version; }),

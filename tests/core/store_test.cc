@@ -30,9 +30,9 @@ class StoreTest : public testing::Test {
 
 TEST_F(StoreTest, AgreesWithAListThroughFailuresAndRestarts) {
   Random random(1);
-  Rows model;
+  Lists model;
   for (int round = 0; round < 100; ++round) {
-    Rows rows = random.MakeRows(random.Between(0, 5), 6);
+    Lists rows = random.MakeLists(random.Between(0, 5), 6);
     if (random.Between(0, 3) == 0) {
       rows.push_back({1, int64_t{1} << 40});
       EXPECT_THAT(Push(*store_, MakeRagged(rows, DType::kInt64)),
@@ -52,7 +52,7 @@ TEST_F(StoreTest, SnapshotOutlivesGrowthAndRemoval) {
   Must(Push(*store_, MakeRagged({std::vector<int64_t>(5'000'000, 7)})));
   Must(volume_->Remove("test"));
   store_.reset();
-  EXPECT_EQ(ReadAll(*snapshot), (Rows{{1, 2}, {}}));
+  EXPECT_EQ(ReadAll(*snapshot), (Lists{{1, 2}, {}}));
   EXPECT_THAT(Must(volume_->List()), testing::IsEmpty());
 }
 
@@ -64,7 +64,7 @@ TEST_F(StoreTest, AddsARetriedPushOnce) {
   EXPECT_EQ(Must(Push(*store_, MakeRagged({{2}}), "b")).first_row, 1);
   EXPECT_THAT(Push(*store_, MakeRagged({{3}}), "c"),
               Fails(StatusCode::kFailedPrecondition, "sealed"));
-  EXPECT_EQ(ReadAll(*store_->snapshot()), (Rows{{1}, {2}}));
+  EXPECT_EQ(ReadAll(*store_->snapshot()), (Lists{{1}, {2}}));
 }
 
 TEST_F(StoreTest, GivesConcurrentPushesTheirOwnRows) {
@@ -88,7 +88,7 @@ TEST_F(StoreTest, IgnoresATornCommit) {
     std::ofstream(PathOf(file), std::ios::app) << std::string(70, 'x');
   }
   Must(Push(*Must(Open()), MakeRagged({{2, 3}})));
-  EXPECT_EQ(ReadAll(*Must(Open())->snapshot()), (Rows{{1}, {2, 3}}));
+  EXPECT_EQ(ReadAll(*Must(Open())->snapshot()), (Lists{{1}, {2, 3}}));
 }
 
 TEST_F(StoreTest, DoesNotTakeADamagedCommitForATornOne) {
@@ -120,9 +120,9 @@ TEST_F(StoreTest, LocksItsDirectory) {
               Fails(StatusCode::kFailedPrecondition, "another server"));
 }
 
-uint64_t FingerprintOf(const std::vector<Rows>& pushes) {
+uint64_t FingerprintOf(const std::vector<Lists>& pushes) {
   const auto store = NewStore(*NewMemoryVolume(1 << 20));
-  for (const Rows& rows : pushes) Must(Push(*store, MakeRagged(rows)));
+  for (const Lists& rows : pushes) Must(Push(*store, MakeRagged(rows)));
   return store->snapshot()->Fingerprint();
 }
 
@@ -152,7 +152,7 @@ TEST(MemoryVolumeTest, CountsOffsetsPast32Bits) {
   constexpr int64_t kLength = 3'000'000'000;
   const auto view = ViewOf(
       Ragged{DType::kUint8, {3, kVaries, 0}, {kLength, kLength, 5}, Buffer()});
-  EXPECT_THAT(view->Measure(0, std::array<int64_t, 2>{1, 2}),
+  EXPECT_THAT(view->source(0).Extents(std::array<int64_t, 2>{1, 2}),
               testing::ElementsAre(kLength, 5));
 }
 

@@ -26,8 +26,8 @@ inline absl::StatusOr<Commit> Push(Store& store, const Ragged& column,
   });
 }
 
-inline Rows ReadAll(const Snapshot& snapshot) {
-  Rows rows;
+inline Lists ReadAll(const Snapshot& snapshot) {
+  Lists rows;
   for (int64_t row = 0; row < snapshot.rows; ++row) {
     rows.push_back(
         Flat(DType::kInt32, snapshot.fields[0].Values(row, row + 1)));

@@ -35,24 +35,17 @@ TEST(ShapeTest, CountsElements) {
   EXPECT_THAT((Shape{kVaries, 4}.ElementCount()), IsInvalid("no fixed size"));
 }
 
-absl::StatusOr<Scalar> Through(DType dtype, Scalar value) {
-  std::array<std::byte, 8> element = {};
-  JAGFEED_RETURN_IF_ERROR(StoreScalar(value, dtype, element.data()));
-  return LoadScalar(dtype, element.data());
-}
-
 TEST(CastTest, KeepsWhatFits) {
   constexpr int64_t kOdd = (int64_t{1} << 53) + 1;
   constexpr uint64_t kLargest = std::numeric_limits<uint64_t>::max();
-  EXPECT_EQ(Must(Through(DType::kInt64, kOdd)), Scalar(kOdd));
-  EXPECT_EQ(Must(Through(DType::kUint64, kLargest)), Scalar(kLargest));
-  EXPECT_EQ(Must(Through(DType::kInt8, -128.0)), Scalar(-128));
-  EXPECT_EQ(Must(Through(DType::kBool, 1.0)), Scalar(1));
-  EXPECT_EQ(Must(Through(DType::kFloat16, 2048)), Scalar(2048.0));
-  EXPECT_EQ(Must(Through(DType::kFloat32, 0.1)), Scalar(double{0.1F}));
-  EXPECT_EQ(Must(Through(DType::kFloat16, -HUGE_VAL)), Scalar(-HUGE_VAL));
-  EXPECT_TRUE(
-      std::isnan(std::get<double>(Must(Through(DType::kBfloat16, NAN)))));
+  EXPECT_EQ(Must(Fit(kOdd, DType::kInt64)), Scalar(kOdd));
+  EXPECT_EQ(Must(Fit(kLargest, DType::kUint64)), Scalar(kLargest));
+  EXPECT_EQ(Must(Fit(-128.0, DType::kInt8)), Scalar(-128));
+  EXPECT_EQ(Must(Fit(1.0, DType::kBool)), Scalar(1));
+  EXPECT_EQ(Must(Fit(2048, DType::kFloat16)), Scalar(2048.0));
+  EXPECT_EQ(Must(Fit(0.1, DType::kFloat32)), Scalar(double{0.1F}));
+  EXPECT_EQ(Must(Fit(-HUGE_VAL, DType::kFloat16)), Scalar(-HUGE_VAL));
+  EXPECT_TRUE(std::isnan(std::get<double>(Must(Fit(NAN, DType::kBfloat16)))));
 }
 
 TEST(CastTest, RefusesWhatDoesNot) {
@@ -65,7 +58,7 @@ TEST(CastTest, RefusesWhatDoesNot) {
       {DType::kBfloat16, 257},     {DType::kFloat32, 1e39},
       {DType::kFloat32, 16777217}, {DType::kFloat64, ~uint64_t{0}}};
   for (const auto& [dtype, value] : misfits) {
-    EXPECT_THAT(Through(dtype, value),
+    EXPECT_THAT(Fit(value, dtype),
                 IsInvalid(absl::StrCat("value ", ToString(value),
                                        " does not fit ", NameOf(dtype))));
   }
@@ -73,9 +66,9 @@ TEST(CastTest, RefusesWhatDoesNot) {
 
 TEST(CastTest, RoundsToBfloat16Once) {
   // As a float32 this is a tie, which would round down to 1.
-  EXPECT_EQ(Must(Through(DType::kBfloat16, 1 + 0x1p-8 + 0x1p-40)),
+  EXPECT_EQ(Must(Fit(1 + 0x1p-8 + 0x1p-40, DType::kBfloat16)),
             Scalar(1 + 0x1p-7));
-  EXPECT_EQ(Must(Through(DType::kBfloat16, 1 + 0x1p-8)), Scalar(1.0));
+  EXPECT_EQ(Must(Fit(1 + 0x1p-8, DType::kBfloat16)), Scalar(1.0));
 }
 
 TEST(CastTest, FindsTheFirstMisfit) {

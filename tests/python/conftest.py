@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 import jagfeed
-from support import ROOT, Standalone
+from support import ROOT, Standalone, stock_channel
 
 
 @pytest.fixture(autouse=True)
@@ -60,5 +60,11 @@ def stubs(tmp_path_factory):
     jagfeed.__path__.append(str(out / "jagfeed"))
     from jagfeed.v1 import service_pb2, service_pb2_grpc, types_pb2
 
-    messages = {**vars(types_pb2), **vars(service_pb2)}
+    messages = vars(types_pb2) | vars(service_pb2)
     return SimpleNamespace(**messages, Stub=service_pb2_grpc.JagfeedServiceStub, folder=out)
+
+
+@pytest.fixture
+def stub(stubs, server, client):
+    with stock_channel(server.address) as channel:
+        yield stubs.Stub(channel)

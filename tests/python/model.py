@@ -66,3 +66,19 @@ def joined(field, rows):
 
 def length(row):
     return len(row) if row.ndim else 1
+
+
+def random_range(rng):
+    begin, end = (None if rng.random() < 0.6 else int(rng.integers(-8, 9)) for _ in range(2))
+    return slice(begin, end, [None, None, 1, -1, 2, -2, 3][rng.integers(7)])
+
+
+def random_subscript(rng, rank, new_axes=True):
+    key = [
+        int(rng.integers(-3, 3)) if rng.random() < 0.2 else random_range(rng)
+        for _ in range(rng.integers(rank + 1))
+    ]
+    for extra in [..., None, None] if new_axes else [...]:
+        if rng.random() < 0.25:
+            key.insert(rng.integers(len(key) + 1), extra)
+    return tuple(key)

@@ -56,6 +56,20 @@ def stock_channel(address, *options):
     return grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0), *options])
 
 
+def join_pieces(stubs, pieces):
+    """The column that a stock client received."""
+    dtype = stubs.DType.Name(pieces[0].dtype).removeprefix("D_TYPE_").lower()
+    values = np.frombuffer(b"".join(piece.data for piece in pieces), dtype)
+    if -1 not in pieces[0].shape:
+        return values.reshape(pieces[0].shape)
+    return jagfeed.Ragged(values, np.cumsum([0, *(n for piece in pieces for n in piece.extents)]))
+
+
+def stock_slice(stubs, stub, dataset, **subscript):
+    request = stubs.SliceRequest(view={"dataset": dataset}, field="x", subscript=subscript)
+    return join_pieces(stubs, [reply.piece for reply in stub.Slice(request)])
+
+
 def scrape(server):
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with opener.open(f"http://{server.metrics_address}/metrics") as reply:

@@ -10,13 +10,15 @@ import pytest
 
 import jagfeed
 import model
-from support import assert_same, eventually, process_status, scrape, stock_channel
-
-
-@pytest.fixture
-def stub(stubs, server, client):
-    with stock_channel(server.address) as channel:
-        yield stubs.Stub(channel)
+from support import (
+    assert_same,
+    eventually,
+    join_pieces,
+    process_status,
+    scrape,
+    stock_channel,
+    stock_slice,
+)
 
 
 def whole_batches(stubs, responses):
@@ -27,10 +29,8 @@ def whole_batches(stubs, responses):
         if response.batch.continued:
             continue
         arrays = {}
-        for first in (column for column in batch.columns if column.dtype):
-            data = b"".join(piece.data for piece in batch.columns if piece.name == first.name)
-            dtype = stubs.DType.Name(first.dtype).removeprefix("D_TYPE_").lower()
-            arrays[first.name] = np.frombuffer(data, dtype).reshape(first.shape)
+        for name in {column.name for column in batch.columns}:
+            arrays[name] = join_pieces(stubs, [c for c in batch.columns if c.name == name])
         yield batch, arrays
         batch = stubs.Batch()
 
@@ -128,6 +128,67 @@ def test_push_that_lies(stubs, stub, make, column, cause):
         stub.Push(iter([push(stubs, **column)]))
     assert caught.value.code() == grpc.StatusCode.INVALID_ARGUMENT
     assert dataset.batch([0, dataset.push({"x": [2]})])["x"].tolist() == [[1], [2]]
+
+
+def test_shuffle_slice_and_shape(stubs, stub, make):
+    dataset = make([[1, 2, 3], [4], [5, 6]])
+    view = {"dataset": "made0"}
+    (reply,) = stub.Shuffle(stubs.ShuffleRequest(view=view, shuffle={"seed": 3}))
+    assert reply.order == dataset.shuffle(seed=3).row_ids().tolist()
+    (first,) = stub.Shuffle(
+        stubs.ShuffleRequest(view=view, shuffle={"permutation": {"values": [2, 0, 1]}})
+    )
+    dataset.push({"x": [7]})
+    (shape,) = stub.Shape(stubs.ShapeRequest(view=first.view, field="x"))
+    assert (shape.shape, shape.row_shapes) == ([3, -1], [2, 3, 1])
+
+    assert stock_slice(stubs, stub, "made0", text=":2, -2:").tolist() == [[2, 3], [4]]
+    assert stock_slice(stubs, stub, "made0", text="0, 1").shape == ()
+    assert stock_slice(stubs, stub, "made0", text=":0").tolist() == []
+    sized = stock_slice(stubs, stub, "made0", begin_size={"begin": [1], "size": [2, 1]})
+    assert sized.tolist() == [[4], [5]]
+
+
+def test_long_permutation_goes_by_its_digest(stubs, stub, make):
+    count = 2_000_000
+    make(np.zeros(count), shape=())
+    order = np.random.default_rng(1).permutation(count)
+
+    def shuffle(**permutation):
+        request = stubs.ShuffleRequest(
+            view={"dataset": "made0"}, shuffle={"permutation": permutation}
+        )
+        replies = list(stub.Shuffle(request))
+        assert_same(np.concatenate([reply.order for reply in replies]), order)
+        return replies[0].view
+
+    with pytest.raises(grpc.RpcError) as caught:
+        shuffle(digest=b"unknown")
+    assert caught.value.code() == grpc.StatusCode.ABORTED
+    parts = (stubs.PutPositionsRequest(count=count, values=part) for part in np.split(order, 20))
+    view = shuffle(digest=stub.PutPositions(parts).digest)
+    assert shuffle(values=order) == view
+    with pytest.raises(grpc.RpcError, match="not the 2 that were declared"):
+        stub.PutPositions(iter([stubs.PutPositionsRequest(count=2, values=[1, 2, 3])]))
+
+
+@pytest.mark.parametrize(
+    ("operation", "cause"),
+    [
+        ({}, "operation is unset"),
+        ({"filter": {}}, "operator is unset"),
+        ({"filter": {"compare": 77}}, "unset or unknown"),
+        ({"filter": {"compare": 1, "operands": [{"column": "x"}]}}, "wrong number of operands"),
+        ({"filter": {"logic": "LOGIC_NOT"}}, "wrong number of operands"),
+        ({"range": {"kind": 9}}, "unknown kind"),
+        ({"range": {"kind": "KIND_SPAN", "begin": 1, "end": 0}}, "must run forward"),
+    ],
+)
+def test_view_that_makes_no_sense(stubs, stub, make, operation, cause):
+    make([[1]])
+    view = {"dataset": "made0", "operations": [operation]}
+    with pytest.raises(grpc.RpcError, match=cause):
+        stub.DescribeView(stubs.DescribeViewRequest(view=view))
 
 
 def test_request_that_does_not_parse(server):

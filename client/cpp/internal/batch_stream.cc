@@ -2,33 +2,17 @@
 
 #include <utility>
 
-#include "jagfeed/client/internal/call.h"
+#include "jagfeed/client/internal/rows_call.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/core/collate/collate.h"
 #include "jagfeed/proto/convert.h"
 
 namespace jagfeed::internal {
 
-struct BatchStream::Attempt {
-  explicit Attempt(const BatchStream& stream)
-      : call(*stream.connection_, "StreamRows", stream.interrupt_),
-        rows([this, &stream](grpc::ByteBuffer& message) {
-          stream.before_wait_();
-          absl::StatusOr<bool> received = call.Receive(message);
-          failure = received.status();
-          return received;
-        }) {}
-
-  Call call;
-  wire::RowDecoder rows;
-  BatchLayout layout;
-  absl::Status failure;  // Of the call itself, as the server worded it.
-};
-
-BatchStream::BatchStream(std::shared_ptr<const Connection> connection,
+BatchStream::BatchStream(std::shared_ptr<const ViewState> view,
                          v1::StreamRowsRequest request, Interrupt interrupt,
                          std::function<void()> before_wait)
-    : connection_(std::move(connection)),
+    : view_(std::move(view)),
       request_(std::move(request)),
       interrupt_(std::move(interrupt)),
       before_wait_(std::move(before_wait)) {}
@@ -37,13 +21,11 @@ BatchStream::~BatchStream() = default;
 
 absl::StatusOr<std::optional<StepBatch>> BatchStream::Next() {
   std::optional<StepBatch> next;
-  JAGFEED_RETURN_IF_ERROR(connection_->Retry(interrupt_, [&] {
-    absl::Status status = attempt_ == nullptr ? Connect() : absl::OkStatus();
+  JAGFEED_RETURN_IF_ERROR(view_->Retry(interrupt_, [&] {
+    absl::Status status = call_ == nullptr ? Connect() : absl::OkStatus();
     if (status.ok()) status = Read(next);
-    if (status.ok()) return status;
-    const std::unique_ptr<Attempt> failed = std::move(attempt_);
-    if (!failed->failure.ok()) return failed->failure;
-    return InDataset(status, wire::ViewOf(request_).dataset());
+    return status.ok() ? status
+                       : std::exchange(call_, nullptr)->Explain(status);
   }));
   if (next && request_.has_epoch()) {
     request_.mutable_epoch()->mutable_cursor()->set_position(next->end);
@@ -53,30 +35,31 @@ absl::StatusOr<std::optional<StepBatch>> BatchStream::Next() {
 
 void BatchStream::Finish() {
   Step none;
-  attempt_->rows.NextStep(none).IgnoreError();
+  call_->rows().NextStep(none).IgnoreError();
 }
 
 absl::Status BatchStream::Connect() {
-  attempt_ = std::make_unique<Attempt>(*this);
-  attempt_->failure = attempt_->call.Send(request_, /*last=*/true).status();
-  JAGFEED_RETURN_IF_ERROR(attempt_->failure);
-  JAGFEED_RETURN_IF_ERROR(attempt_->rows.ReadHeader());
+  call_ =
+      std::make_unique<RowsCall>(*view_->connection, interrupt_, before_wait_);
+  JAGFEED_RETURN_IF_ERROR(call_->Start(request_));
+  if (call_->rows().schema() != view_->schema) {
+    return wire::MalformedReply("its fields are not the view's");
+  }
   JAGFEED_ASSIGN_OR_RETURN(
       const CollateOptions options,
       wire::FromProto(request_.has_epoch() ? request_.epoch().collate()
                                            : request_.batch().collate()));
-  JAGFEED_ASSIGN_OR_RETURN(attempt_->layout,
-                           ResolveLayout(attempt_->rows.schema(), options));
+  JAGFEED_ASSIGN_OR_RETURN(layout_, ResolveLayout(view_->schema, options));
   return absl::OkStatus();
 }
 
 absl::Status BatchStream::Read(std::optional<StepBatch>& next) {
   Step step;
-  JAGFEED_ASSIGN_OR_RETURN(const bool more, attempt_->rows.NextStep(step));
+  JAGFEED_ASSIGN_OR_RETURN(const bool more, call_->rows().NextStep(step));
   if (!more) return absl::OkStatus();
   const int64_t end = step.end;
-  JAGFEED_ASSIGN_OR_RETURN(
-      Batch batch, Collate(attempt_->layout, std::move(step), attempt_->rows));
+  JAGFEED_ASSIGN_OR_RETURN(Batch batch,
+                           Collate(layout_, std::move(step), call_->rows()));
   next = {std::move(batch), end};
   return absl::OkStatus();
 }

@@ -7,12 +7,13 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
-#include "jagfeed/client/internal/connection.h"
+#include "jagfeed/client/internal/view_state.h"
 #include "jagfeed/core/collate/batch.h"
-#include "jagfeed/proto/row_stream.h"
 #include "jagfeed/v1/service.pb.h"
 
 namespace jagfeed::internal {
+
+class RowsCall;
 
 struct StepBatch {
   Batch batch;
@@ -27,9 +28,8 @@ class BatchStream {
   // An epoch in `request` must start from a cursor. `before_wait` runs whenever
   // the stream is about to wait for the network.
   BatchStream(
-      std::shared_ptr<const Connection> connection,
-      v1::StreamRowsRequest request, Interrupt interrupt,
-      std::function<void()> before_wait = [] {});
+      std::shared_ptr<const ViewState> view, v1::StreamRowsRequest request,
+      Interrupt interrupt, std::function<void()> before_wait = [] {});
   ~BatchStream();
 
   // Empty at the end.
@@ -40,16 +40,15 @@ class BatchStream {
   void Finish();
 
  private:
-  struct Attempt;
-
   absl::Status Connect();
   absl::Status Read(std::optional<StepBatch>& next);
 
-  const std::shared_ptr<const Connection> connection_;
+  const std::shared_ptr<const ViewState> view_;
   v1::StreamRowsRequest request_;
   const Interrupt interrupt_;
   const std::function<void()> before_wait_;
-  std::unique_ptr<Attempt> attempt_;
+  std::unique_ptr<RowsCall> call_;
+  BatchLayout layout_;
 };
 
 }  // namespace jagfeed::internal

@@ -62,7 +62,7 @@ absl::Status Call::ReceiveOnly(google::protobuf::MessageLite& message) {
   grpc::ByteBuffer extra;
   JAGFEED_ASSIGN_OR_RETURN(const bool more, Receive(extra));
   if (more) return wire::MalformedReply("it has several messages");
-  return wire::Parse(std::move(reply), message);
+  return wire::Parse(reply, message);
 }
 
 absl::StatusOr<bool> Call::Await() {

@@ -39,6 +39,10 @@ class Connection {
   absl::Status Ask(const char* method,
                    const google::protobuf::MessageLite& request,
                    google::protobuf::MessageLite& response) const;
+  // And without.
+  absl::Status AskOnce(const char* method,
+                       const google::protobuf::MessageLite& request,
+                       google::protobuf::MessageLite& response) const;
 
   const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
   // The user's, for waits on the user's threads.

@@ -24,9 +24,9 @@ int64_t Footprint(const Batch& batch) {
 
 }  // namespace
 
-Prefetcher::Prefetcher(std::shared_ptr<const Connection> connection,
+Prefetcher::Prefetcher(std::shared_ptr<const ViewState> view,
                        v1::StreamRowsRequest request)
-    : connection_(std::move(connection)),
+    : view_(std::move(view)),
       thread_(&Prefetcher::Run, this, std::move(request)) {}
 
 Prefetcher::~Prefetcher() {
@@ -44,7 +44,7 @@ absl::StatusOr<std::optional<StepBatch>> Prefetcher::Take() {
          !filled_.wait_for(lock, absl::ToChronoNanoseconds(kInterruptInterval),
                            [this] { return CanTake(); })) {
     lock.unlock();
-    JAGFEED_RETURN_IF_ERROR(connection_->interrupt()());
+    JAGFEED_RETURN_IF_ERROR(view_->connection->interrupt()());
     lock.lock();
   }
   if (queue_.empty()) {
@@ -67,7 +67,7 @@ bool Prefetcher::Ready() const {
 
 void Prefetcher::Run(v1::StreamRowsRequest request) {
   BatchStream stream(
-      connection_, std::move(request),
+      view_, std::move(request),
       /*interrupt=*/
       [this] {
         const std::lock_guard lock(mutex_);

@@ -22,7 +22,7 @@ namespace jagfeed::internal {
 // other only once there is a good amount for it to do.
 class Prefetcher {
  public:
-  Prefetcher(std::shared_ptr<const Connection> connection,
+  Prefetcher(std::shared_ptr<const ViewState> view,
              v1::StreamRowsRequest request);
   ~Prefetcher();
 
@@ -38,7 +38,7 @@ class Prefetcher {
   bool Full(int64_t bytes) const;
   bool CanTake() const { return !queue_.empty() || outcome_.has_value(); }
 
-  const std::shared_ptr<const Connection> connection_;
+  const std::shared_ptr<const ViewState> view_;
 
   mutable std::mutex mutex_;  // Guards this group.
   std::condition_variable filled_;

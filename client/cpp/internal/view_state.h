@@ -1,11 +1,16 @@
 #ifndef JAGFEED_CLIENT_INTERNAL_VIEW_STATE_H_
 #define JAGFEED_CLIENT_INTERNAL_VIEW_STATE_H_
 
+#include <cstdint>
+#include <map>
 #include <memory>
+#include <optional>
+#include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "jagfeed/client/internal/connection.h"
-#include "jagfeed/core/base/status.h"
+#include "jagfeed/core/tensor/buffer.h"
 #include "jagfeed/core/tensor/schema.h"
 #include "jagfeed/v1/service.pb.h"
 
@@ -13,19 +18,26 @@ namespace jagfeed::internal {
 
 // What a View hides from the public headers. Immutable once shared.
 struct ViewState {
-  absl::StatusOr<v1::Dataset> Describe() const {
-    v1::DescribeDatasetRequest request;
-    request.set_name(spec.dataset());
-    request.set_instance(spec.instance());
-    v1::DescribeDatasetResponse response;
-    JAGFEED_RETURN_IF_ERROR(
-        connection->Ask("DescribeDataset", request, response));
-    return std::move(*response.mutable_dataset());
-  }
+  // Connection::Retry, for a call that reads this view. If the server lacks one
+  // of its lists, as after a restart, this uploads them and tries again.
+  absl::Status Retry(const Interrupt& interrupt,
+                     absl::FunctionRef<absl::Status()> attempt) const;
+  // A unary call that reads this view.
+  absl::Status Ask(const char* method,
+                   const google::protobuf::MessageLite& request,
+                   google::protobuf::MessageLite& response) const;
+
+  absl::StatusOr<v1::Dataset> DescribeDataset() const;
+  // Checks `spec` on the server, pins its snapshot, and sets `schema` and
+  // `rows`.
+  absl::Status Resolve();
 
   std::shared_ptr<const Connection> connection;
   v1::View spec;
+  // The long lists of positions that `spec` names, by digest.
+  std::map<std::string, Buffer> lists;
   Schema schema;
+  std::optional<int64_t> rows;  // Unset for a dataset itself, which may grow.
 };
 
 }  // namespace jagfeed::internal

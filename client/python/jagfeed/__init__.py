@@ -2,8 +2,11 @@
 
 from jagfeed import errors
 from jagfeed._batch import Batch
+from jagfeed._chain import Chain
 from jagfeed._client import Client, connect
+from jagfeed._column import Column
 from jagfeed._dataset import Dataset
+from jagfeed._expression import Expression, col, length
 from jagfeed._field import Field
 from jagfeed._loader import Loader
 from jagfeed._ragged import Ragged
@@ -13,15 +16,20 @@ from jagfeed.errors import Error
 
 __all__ = [
     "Batch",
+    "Chain",
     "Client",
+    "Column",
     "Dataset",
     "Error",
+    "Expression",
     "Field",
     "Loader",
     "Ragged",
     "Server",
     "View",
+    "col",
     "connect",
     "errors",
+    "length",
     "serve",
 ]

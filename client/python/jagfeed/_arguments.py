@@ -5,7 +5,7 @@ import enum
 import numbers
 import operator
 import reprlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, TypeAlias, TypeVar
 
 import ml_dtypes  # noqa: F401 - teaches NumPy the name "bfloat16"
@@ -45,9 +45,25 @@ def integer(what: str, value: Any, allowed: range = INT64) -> int:
     return result
 
 
+def clamped(what: str, value: Any) -> int:
+    """Past 64 bits, a larger index means the same."""
+    try:
+        return max(INT64.start, min(operator.index(value), INT64.stop - 1))
+    except TypeError:
+        raise wrong_type(what, "an integer", value) from None
+
+
+def sizes(what: str, value: Any) -> list[int]:
+    return [integer(what, size) for size in one_or_many(value)]
+
+
+def one_or_many(value: Any) -> Iterable[Any]:
+    return value if isinstance(value, Iterable) and getattr(value, "ndim", 1) > 0 else [value]
+
+
 def number(what: str, value: Any) -> int | float:
-    if _native.is_array(value) and (scalar := array(value)).ndim == 0:
-        value = scalar.item()
+    if not isinstance(value, int | float) and _native.is_array(value) and array(value).ndim == 0:
+        value = array(value).item()
     if isinstance(value, float):
         return value
     if not isinstance(value, int):

@@ -1,5 +1,4 @@
 from collections.abc import Iterator, Mapping
-from typing import cast
 
 from jagfeed import _arguments, _native
 from jagfeed._arguments import Array
@@ -21,7 +20,7 @@ class Batch(Mapping[str, Array]):
 
     def __getitem__(self, field: str) -> Array:
         try:
-            return self._native.values(field)  # type: ignore[return-value]
+            return self._native.values(field)
         except TypeError:
             raise NotFoundError(f"a batch's keys are field names, not {field!r}") from None
 
@@ -38,7 +37,7 @@ class Batch(Mapping[str, Array]):
     @property
     def row_ids(self) -> Array:
         """The rows' ids in their dataset."""
-        return cast(Array, self._native.row_ids())
+        return self._native.row_ids()
 
     @property
     def step_rows(self) -> int:
@@ -52,27 +51,27 @@ class Batch(Mapping[str, Array]):
 
     def lengths(self, field: str) -> Array:
         """int64 `[rows]`."""
-        return cast(Array, self._native.lengths(_name(field)))
+        return self._native.lengths(_name(field))
 
     def shapes(self, field: str) -> Array:
         """int64 `[rows, rank]`: each row's shape before padding."""
-        return cast(Array, self._native.shapes(_name(field)))
+        return self._native.shapes(_name(field))
 
     def mask(self, field: str) -> Array:
         """True on real values: `[rows, ...the varying axes]`, or `[tokens]` if ragged."""
-        return cast(Array, self._native.mask(_name(field)))
+        return self._native.mask(_name(field))
 
     def position_ids(self, field: str) -> Array:
         """int64. Counts from 0 on each row's first real token, and is 0 on padding."""
-        return cast(Array, self._native.position_ids(_name(field)))
+        return self._native.position_ids(_name(field))
 
     def segment_ids(self, field: str) -> Array:
         """int32. Counts rows from 1 along the last axis, and is 0 on padding."""
-        return cast(Array, self._native.segment_ids(_name(field)))
+        return self._native.segment_ids(_name(field))
 
     def cu_seqlens(self, field: str) -> Array:
         """int32 bounds of the rows in the flattened batch. Padding makes segments of its own."""
-        return cast(Array, self._native.cu_seqlens(_name(field)))
+        return self._native.cu_seqlens(_name(field))
 
 
 def _name(field: object) -> str:

@@ -3,7 +3,7 @@ from typing import Any
 
 import numpy as np
 
-from jagfeed import _arguments, _native
+from jagfeed import _arguments, _native, _ragged
 from jagfeed._ragged import Ragged
 from jagfeed._view import View
 from jagfeed.errors import InvalidArgumentError
@@ -62,7 +62,7 @@ def _by_field(values: object) -> Mapping[str, Any]:
 
 def _to_native(field: _native.Field, column: object) -> _native.Ragged:
     if isinstance(column, Ragged):
-        return _native.Ragged.from_offsets(column.values, column.offsets)
+        return _ragged.to_native(column)
     holds_rows = isinstance(column, np.ndarray) and column.dtype == object and column.ndim > 0
     if _native.is_array(column) and not holds_rows:
         return _native.Ragged.from_array(column)

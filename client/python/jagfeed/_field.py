@@ -17,10 +17,8 @@ class Field:
 
     def __init__(self, dtype: npt.DTypeLike, shape: int | Iterable[int] = ()) -> None:
         name = dtype_name(dtype)
-        sizes = shape if isinstance(shape, Iterable) else (shape,)
-        sizes = tuple(_arguments.integer("each axis of a shape", size) for size in sizes)
         object.__setattr__(self, "dtype", np.dtype(name))
-        object.__setattr__(self, "shape", sizes)
+        object.__setattr__(self, "shape", tuple(_arguments.sizes("each axis of a shape", shape)))
 
     def __repr__(self) -> str:
         return f"Field({self.dtype.name!r}, {self.shape})"

@@ -3,6 +3,7 @@ from typing import Any
 
 from jagfeed import _arguments, _native
 from jagfeed._batch import Batch
+from jagfeed._chain import Chain
 from jagfeed.errors import InvalidArgumentError
 
 # The state's plain members. Its 64-bit ones are hexadecimal text, because many
@@ -11,11 +12,19 @@ _PLAIN = ("epoch", "position", "plan_version", "snapshot_rows", "shuffle")
 _HEXADECIMAL = ("fingerprint", "seed")
 
 
-class Loader:
+class Loader(Chain[Batch]):
     """One rank's batches of a view. Each `for` over it runs the next epoch."""
 
-    def __init__(self, native: _native.Loader) -> None:
+    def __init__(self, native: _native.Loader, view: object, world_size: int) -> None:
         self._native = native
+        self._view = view
+        self._ranks = world_size
+
+    def _layers(self) -> list[object]:
+        return [self, self._view]
+
+    def _world_size(self) -> int:
+        return self._ranks
 
     def __iter__(self) -> Iterator[Batch]:
         return _Pass(self._native.begin())

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
@@ -70,10 +70,7 @@ def _place_in_world(rank: object, world_size: object) -> tuple[int, int]:
 
 
 def _sizes(what: str, value: object) -> list[int]:
-    if value is None:
-        return []
-    sizes = value if isinstance(value, Iterable) else [value]
-    return [_arguments.integer(what, size) for size in sizes]
+    return [] if value is None else _arguments.sizes(what, value)
 
 
 def _multiple(what: str, value: object) -> int:

@@ -1,20 +1,31 @@
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Literal, SupportsIndex, TypeAlias, overload
 
-from jagfeed import _arguments, _native, _options
+import numpy as np
+
+from jagfeed import _arguments, _expression, _native, _options, _slicing
 from jagfeed._arguments import Array
 from jagfeed._batch import Batch
+from jagfeed._chain import Chain
+from jagfeed._column import Column
+from jagfeed._expression import Expression
 from jagfeed._field import Field
 from jagfeed._loader import Loader
 from jagfeed._options import ByField
-from jagfeed.errors import OutOfRangeError
+from jagfeed._rows import Row, Rows, each_row
+from jagfeed.errors import InvalidArgumentError, NotFoundError, OutOfRangeError
 
+Positions: TypeAlias = Sequence[int] | Array
 Layout = Literal["padded", "ragged"]
 PadSide = Literal["right", "left"]
 
 
 class View:
-    """Rows on a server, and the verbs that read them."""
+    """Rows on a server, and the verbs that read them.
+
+    A view is a value: its rows are fixed when it is made, it outlasts a server's restart, and
+    making one changes nothing for anyone else.
+    """
 
     def __init__(self, native: _native.View) -> None:
         self._view = native
@@ -34,18 +45,89 @@ class View:
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r} {self.schema}>"
 
-    def __getitem__(self, row: int) -> dict[str, Array]:
-        """One row. A negative position counts from the end."""
-        position = _arguments.integer("a row", row)
+    @overload
+    def __getitem__(self, key: str) -> Column: ...
+    @overload
+    def __getitem__(self, key: slice) -> "View": ...
+    @overload
+    def __getitem__(self, key: SupportsIndex) -> Row: ...
+    def __getitem__(self, key: object) -> "Column | View | Row":
+        """A field by name, a range of rows, or one row. Negative positions count from the end."""
+        if isinstance(key, str):
+            if key not in (schema := self.schema):
+                raise NotFoundError(f"dataset {self.name!r}: no field {key!r} among {list(schema)}")
+            return Column(self._view, key, schema[key])
+        if isinstance(key, slice):
+            return View(self._view.range(_slicing.index(key)))
+        position = _arguments.clamped("a row (for several, use select)", key)
         if position < 0 and (position := position + (rows := len(self))) < 0:
             raise OutOfRangeError(
-                f"dataset {self.name!r}: row {row} is out of range for {rows} rows"
+                f"dataset {self.name!r}: row {key} is out of range for {rows} rows"
             )
-        return self._view.get(position)
+        return self._view.get_batch(np.array([position]), _native.CollateOptions()).only_row()
+
+    def __iter__(self) -> Iterator[Row]:
+        return each_row(self._view)
+
+    def shuffle(self, permutation: Positions | None = None, *, seed: int | None = None) -> "View":
+        """The rows in the order that a seed fixes (by default 0), or in a given one.
+
+        Row i of the result is row `permutation[i]` of this view. Each must come once.
+        """
+        if permutation is None:
+            seed = _arguments.integer("seed", 0 if seed is None else seed, _arguments.UINT64)
+            return View(self._view.shuffle(seed))
+        if seed is not None:
+            raise InvalidArgumentError("pass a permutation or a seed, not both")
+        what = "a permutation (for a seed, pass seed=)"
+        return View(self._view.permute(_arguments.integers(what, permutation)))
+
+    def select(self, rows: Positions) -> "View":
+        """The rows at these positions, in any order and with any repeats."""
+        return View(self._view.select(_arguments.integers("rows", rows)))
+
+    def fields(self, *names: str) -> "View":
+        """Only these fields, in this order."""
+        return View(self._view.fields([_arguments.text("a field's name", name) for name in names]))
+
+    def filter(self, condition: Expression) -> "View":
+        """The rows for which an expression is true."""
+        return View(self._view.filter(_expression.to_native(condition)))
+
+    def transform(self, /, **fields: Expression | float) -> "View":
+        """Replaces or adds fields. Each expression sees the fields as they are in this view."""
+        return View(
+            self._view.transform([(name, _expression.to_native(to)) for name, to in fields.items()])
+        )
+
+    def row_ids(self) -> Array:
+        """The rows' ids in their dataset, in this view's order."""
+        return self._view.row_ids()
+
+    def rows(
+        self,
+        perm: Positions | Callable[[int], int] | None = None,
+        transform: Callable[[Row], Any] | None = None,
+        filter: Callable[[Any], object] | None = None,
+    ) -> Chain[Any]:
+        """The rows one at a time, for closures. It fetches in bulk, and can be iterated again.
+
+        Args:
+            perm: The order: a permutation, or a function from each position to a row's.
+            transform: Applied to each row first.
+            filter: Then keeps the rows for which it is true.
+        """
+        view = self
+        if perm is not None:
+            view = self.shuffle([*map(perm, range(len(self)))] if callable(perm) else perm)
+        chain: Chain[Any] = Rows(view, view._view)
+        if transform is not None:
+            chain = chain.transform(transform)
+        return chain if filter is None else chain.filter(filter)
 
     def batch(
         self,
-        rows: Sequence[int] | Array,
+        rows: Positions,
         *,
         layout: Layout = "padded",
         pad: ByField[float] = 0,
@@ -84,8 +166,9 @@ class View:
             pad_to: A fixed size, or one for each varying axis. A larger row is an error.
             pad_to_multiple_of: Rounds the padded size up.
             pad_side: Where the padding goes.
-            rank: This trainer's place among `world_size`. Several need a sealed dataset.
+            rank: This trainer's place among `world_size`. Several need a sealed dataset,
+                or a view that starts with `[a:b]` inside it.
         """
         plan = _options.plan_options(batch_size, shuffle, seed, drop_last, rank, world_size)
         collate = _options.collate_options(layout, pad, pad_to, pad_to_multiple_of, pad_side)
-        return Loader(self._view.batches(plan, collate))
+        return Loader(self._view.batches(plan, collate), self, plan.world_size)

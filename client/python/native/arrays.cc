@@ -39,15 +39,16 @@ Tensor Share(PlainArray array, DType dtype) {
 }
 
 // NumPy knows bfloat16 only through ml_dtypes, so that travels as uint16.
-nb::object MakeNumpy(const void* data, std::span<const int64_t> shape,
-                     const int64_t* strides, DType dtype, nb::handle owner) {
+Array MakeNumpy(const void* data, std::span<const int64_t> shape,
+                const int64_t* strides, DType dtype, nb::handle owner) {
   const bool bfloat16 = dtype == DType::kBfloat16;
   nb::object array = nb::ndarray<nb::numpy>(
                          const_cast<void*>(data), shape.size(),
                          reinterpret_cast<const size_t*>(shape.data()), owner,
                          strides, ToDlpack(bfloat16 ? DType::kUint16 : dtype))
                          .cast(nb::rv_policy::reference);
-  return bfloat16 ? array.attr("view")("bfloat16") : array;
+  if (bfloat16) array = array.attr("view")("bfloat16");
+  return nb::steal<Array>(array.release());
 }
 
 template <typename T>
@@ -80,12 +81,12 @@ absl::StatusOr<Tensor> FromArray(nb::handle array) {
   return Share(nb::cast<PlainArray>(bits_and_dtype[0]), dtype);
 }
 
-nb::object ToNumpy(const Tensor& tensor) {
+Array ToNumpy(const Tensor& tensor) {
   return MakeNumpy(tensor.buffer.data(), tensor.shape, /*strides=*/nullptr,
                    tensor.dtype, Own(tensor.buffer));
 }
 
-nb::object NumpyFromDlpack(nb::handle tensor) {
+Array NumpyFromDlpack(nb::handle tensor) {
   nb::ndarray<nb::ro, nb::device::cpu> array;
   const std::optional<DType> dtype = nb::try_cast(tensor, array, false)
                                          ? FromDlpack(array.dtype())

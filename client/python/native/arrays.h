@@ -13,6 +13,16 @@
 
 namespace jagfeed::python {
 
+// Whether it offers a buffer or DLPack.
+bool IsArray(nb::handle object);
+
+// An object that the type stubs call a NumPy array.
+class Array : public nb::object {
+ public:
+  NB_OBJECT_DEFAULT(Array, nb::object, "numpy.typing.NDArray[typing.Any]",
+                    IsArray)
+};
+
 using Integers =
     nb::ndarray<const int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
@@ -20,18 +30,15 @@ inline std::span<const int64_t> AsSpan(const Integers& integers) {
   return {integers.data(), integers.size()};
 }
 
-// Whether it offers a buffer or DLPack.
-bool IsArray(nb::handle object);
-
 // The tensor keeps the array alive. Precondition: IsArray(array).
 absl::StatusOr<Tensor> FromArray(nb::handle array);
 
 // A writable NumPy array that shares the tensor's memory.
-nb::object ToNumpy(const Tensor& tensor);
+Array ToNumpy(const Tensor& tensor);
 
 // A NumPy view of any DLPack tensor on the host. Unlike np.from_dlpack, this
 // knows bfloat16.
-nb::object NumpyFromDlpack(nb::handle tensor);
+Array NumpyFromDlpack(nb::handle tensor);
 
 }  // namespace jagfeed::python
 

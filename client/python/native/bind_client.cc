@@ -13,14 +13,32 @@ void BindView(nb::module_& module) {
       .def_prop_ro("name", &View::name)
       .def_prop_ro("schema", &View::schema, nb::rv_policy::copy)
       .def("size", BlockingMethod(&View::Size))
-      .def("get",
-           [](const View& self, int64_t position) {
-             const Row row = Blocking([&] { return self.Get(position); });
-             nb::dict arrays;
-             for (const Field& field : self.schema()) {
-               arrays[nb::cast(field.name)] = ToNumpy(row.at(field.name));
-             }
-             return arrays;
+      .def("shuffle", BlockingMethod(nb::overload_cast<uint64_t>(&View::Shuffle,
+                                                                 nb::const_)))
+      .def("permute",
+           [](const View& self, const Integers& permutation) {
+             return Blocking([&] { return self.Shuffle(AsSpan(permutation)); });
+           })
+      .def("select",
+           [](const View& self, const Integers& positions) {
+             return Blocking([&] { return self.Select(AsSpan(positions)); });
+           })
+      .def("range", BlockingMethod(&View::Range))
+      .def("fields", BlockingMethod(&View::Fields))
+      .def("filter", BlockingMethod(&View::Filter))
+      .def("transform", BlockingMethod(&View::Transform))
+      .def("row_ids",
+           [](const View& self) {
+             return ToNumpy(Blocking([&] { return self.RowIds(); }));
+           })
+      .def("shapes",
+           [](const View& self, const std::string& field) {
+             return ToNumpy(Blocking([&] { return self.Shapes(field); }));
+           })
+      .def("slice",
+           [](const View& self, const std::string& field,
+              const Subscript& subscript) {
+             return Blocking([&] { return self.Slice(field, subscript); });
            })
       .def("get_batch",
            [](const View& self, const Integers& positions,

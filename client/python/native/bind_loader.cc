@@ -31,6 +31,16 @@ void BindBatch(nb::module_& module) {
            [](const Batch& self, const std::string& name) {
              return ToNumpy(Unwrap(self.Find(name))->values);
            })
+      .def("only_row",
+           [](const Batch& self) {
+             nb::dict row;
+             for (const BatchField& field : self.fields) {
+               const Tensor& all = field.values;
+               row[nb::cast(field.layout->field.name)] = ToNumpy(
+                   {all.dtype, all.shape.WithoutFirstAxis(), all.buffer});
+             }
+             return row;
+           })
       .def("row_ids",
            [](const Batch& self) {
              const Tensor ids = Unwrap(

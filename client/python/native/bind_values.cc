@@ -1,4 +1,5 @@
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "arrays.h"
@@ -39,11 +40,34 @@ void BindData(nb::module_& module) {
                   [](nb::handle values, const Integers& offsets) {
                     return Unwrap(Ragged::FromOffsets(Unwrap(FromArray(values)),
                                                       AsSpan(offsets)));
-                  });
+                  })
+      .def_static(
+          "from_shapes",
+          [](nb::handle values, int64_t rows, int rank, const Integers& sizes) {
+            const Tensor flat = Unwrap(FromArray(values));
+            const Shape row_shape(std::vector(rank, kVaries));
+            return Ragged{flat.dtype,
+                          row_shape.WithFirstAxis(rows),
+                          {sizes.data(), sizes.data() + sizes.size()},
+                          flat.buffer};
+          })
+      .def_prop_ro("shape",
+                   [](const Ragged& self) {
+                     return std::vector(self.shape.begin(), self.shape.end());
+                   })
+      .def("flat_values",
+           [](const Ragged& self) {
+             return ToNumpy({self.dtype,
+                             {self.values.size() / SizeOf(self.dtype)},
+                             self.values});
+           })
+      .def("row_shapes", [](const Ragged& self) {
+        return ToNumpy(Unwrap(RowShapes(self.shape.WithoutFirstAxis(),
+                                        self.shape[0], self.extents)));
+      });
 
   module.def("is_array", &IsArray, nb::arg().none());
-  module.def("numpy_from_dlpack", &NumpyFromDlpack,
-             nb::sig("def numpy_from_dlpack(tensor: object, /) -> typing.Any"));
+  module.def("numpy_from_dlpack", &NumpyFromDlpack);
 }
 
 void BindOptions(nb::module_& module) {
@@ -60,6 +84,7 @@ void BindOptions(nb::module_& module) {
       .def_rw("multiple_of", &Padding::multiple_of)
       .def_rw("side", &Padding::side);
   nb::class_<CollateOptions>(module, "CollateOptions")
+      .def(nb::init())
       .def(nb::init<Layout, Padding, std::map<std::string, Padding>>());
 
   nb::class_<PlanOptions>(module, "PlanOptions")
@@ -75,8 +100,16 @@ void BindOptions(nb::module_& module) {
       .def_rw("epoch", &Cursor::epoch)
       .def_rw("position", &Cursor::position)
       .def_rw("plan_version", &Cursor::plan_version)
-      .def_rw("snapshot_rows", &Cursor::snapshot_rows)
-      .def_rw("fingerprint", &Cursor::fingerprint)
+      .def_prop_rw(
+          "snapshot_rows",
+          [](const Cursor& self) { return self.data.snapshot_rows; },
+          [](Cursor& self, std::vector<int64_t> rows) {
+            self.data.snapshot_rows = std::move(rows);
+          })
+      .def_prop_rw(
+          "fingerprint",
+          [](const Cursor& self) { return self.data.fingerprint; },
+          [](Cursor& self, uint64_t hash) { self.data.fingerprint = hash; })
       .def_rw("shuffle", &Cursor::shuffle)
       .def_rw("seed", &Cursor::seed);
 }

@@ -1,29 +1,15 @@
-#include "jagfeed/server/replies.h"
-
 #include <algorithm>
 #include <utility>
 
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/core/collate/collate.h"
 #include "jagfeed/proto/column_pieces.h"
-#include "jagfeed/proto/row_stream.h"
+#include "jagfeed/proto/transport.h"
+#include "jagfeed/server/reading.h"
+#include "jagfeed/server/replies.h"
 
 namespace jagfeed::server {
 namespace {
-
-class RowsReply final : public Reply {
- public:
-  explicit RowsReply(Reading reading)
-      : encoder_(std::move(reading.view), std::move(reading.steps)) {}
-
-  absl::StatusOr<bool> Next(grpc::ByteBuffer& message) override {
-    return encoder_.Next(message);
-  }
-  int64_t rows() const override { return encoder_.rows(); }
-
- private:
-  wire::RowEncoder encoder_;
-};
 
 class BatchesReply final : public Reply {
  public:
@@ -88,16 +74,26 @@ class BatchesReply final : public Reply {
 
 }  // namespace
 
-std::unique_ptr<Reply> ReplyWithRows(Reading reading) {
-  return std::make_unique<RowsReply>(std::move(reading));
+OpenedReply OpenReply(const Resolver& resolver, const v1::GetRequest& request) {
+  v1::GetBatchRequest batch;
+  *batch.mutable_view() = request.view();
+  batch.add_rows(request.row());
+  JAGFEED_ASSIGN_OR_RETURN(Reading reading, ResolveBatch(resolver, batch));
+  return std::make_unique<BatchesReply>(std::move(reading), /*one_row=*/true);
 }
 
-std::unique_ptr<Reply> ReplyWithBatches(Reading reading) {
+OpenedReply OpenReply(const Resolver& resolver,
+                      const v1::GetBatchRequest& request) {
+  JAGFEED_ASSIGN_OR_RETURN(Reading reading, ResolveBatch(resolver, request));
   return std::make_unique<BatchesReply>(std::move(reading), /*one_row=*/false);
 }
 
-std::unique_ptr<Reply> ReplyWithOneRow(Reading reading) {
-  return std::make_unique<BatchesReply>(std::move(reading), /*one_row=*/true);
+OpenedReply OpenReply(const Resolver& resolver,
+                      const v1::StreamBatchesRequest& request) {
+  JAGFEED_ASSIGN_OR_RETURN(Reading reading,
+                           ResolveEpoch(resolver, request.epoch()));
+  JAGFEED_RETURN_IF_ERROR(CheckAllRowsFit(reading.layout, *reading.view));
+  return std::make_unique<BatchesReply>(std::move(reading), /*one_row=*/false);
 }
 
 }  // namespace jagfeed::server

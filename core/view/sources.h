@@ -1,0 +1,55 @@
+// The kinds of FieldSource.
+
+#ifndef JAGFEED_CORE_VIEW_SOURCES_H_
+#define JAGFEED_CORE_VIEW_SOURCES_H_
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "jagfeed/core/store/stored_field.h"
+#include "jagfeed/core/tensor/conversion.h"
+#include "jagfeed/core/view/expression.h"
+#include "jagfeed/core/view/field_source.h"
+
+namespace jagfeed {
+
+// The rows as they are stored.
+SourcePtr Stored(const Field& field, StoredField stored);
+
+// The subscript applied to each row, by that row's own shape.
+absl::StatusOr<SourcePtr> Sliced(SourcePtr input, const Subscript& subscript);
+
+// A window of at most these sizes on the leading axes, at a place that depends
+// only on the key, the row's id and the row's shape.
+absl::StatusOr<SourcePtr> Cropped(SourcePtr input,
+                                  std::span<const int64_t> sizes, uint64_t key);
+
+// With these values before and after each row, on its first axis. Each fills
+// all of any other axes.
+absl::StatusOr<SourcePtr> Extended(SourcePtr input,
+                                   std::span<const Scalar> prefix,
+                                   std::span<const Scalar> suffix);
+
+SourcePtr Converted(SourcePtr input, Conversion conversion);
+
+// The rest have one number for each row. Comparisons are exact across dtypes.
+
+SourcePtr ConstantSource(Scalar value);
+// The size of the first axis.
+SourcePtr LengthSource(SourcePtr input);
+absl::StatusOr<SourcePtr> ComparisonSource(Comparison comparison,
+                                           SourcePtr left, SourcePtr right);
+absl::StatusOr<SourcePtr> MembershipSource(SourcePtr input,
+                                           std::span<const Scalar> values);
+// An input is read only for rows that the earlier ones leave undecided.
+absl::StatusOr<SourcePtr> LogicSource(Logic logic,
+                                      std::vector<SourcePtr> inputs);
+
+// An error unless it has one bool for each row.
+absl::Status CheckCondition(const FieldSource& source);
+
+}  // namespace jagfeed
+
+#endif  // JAGFEED_CORE_VIEW_SOURCES_H_

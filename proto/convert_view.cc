@@ -1,0 +1,270 @@
+#include "jagfeed/proto/convert_view.h"
+
+#include <utility>
+#include <vector>
+
+#include "jagfeed/core/base/hash.h"
+#include "jagfeed/core/base/status.h"
+
+namespace jagfeed::wire {
+namespace {
+
+template <typename... Visitors>
+struct Overloaded : Visitors... {
+  using Visitors::operator()...;
+};
+
+void AppendScalars(const std::vector<Scalar>& values,
+                   Repeated<v1::Scalar>& out) {
+  for (const Scalar value : values) *out.Add() = ToProto(value);
+}
+
+std::vector<Scalar> ToScalars(const Repeated<v1::Scalar>& values) {
+  std::vector<Scalar> out;
+  out.reserve(values.size());
+  for (const v1::Scalar& value : values) out.push_back(FromProto(value));
+  return out;
+}
+
+void WriteExpression(const Expression& expression, v1::Expression& out) {
+  for (const Expression& operand : expression.operands()) {
+    WriteExpression(operand, *out.add_operands());
+  }
+  std::visit(
+      Overloaded{
+          [&](const Expression::Column& op) { out.set_column(op.name); },
+          [&](Scalar op) { *out.mutable_constant() = ToProto(op); },
+          [&](Expression::Length) { out.mutable_length(); },
+          [&](const Subscript& op) { *out.mutable_slice() = ToProto(op); },
+          [&](const ValueStep& op) { *out.mutable_convert() = ToProto(op); },
+          [&](const Expression::Affix& op) {
+            AppendScalars(op.prefix, *out.mutable_affix()->mutable_prefix());
+            AppendScalars(op.suffix, *out.mutable_affix()->mutable_suffix());
+          },
+          [&](const Expression::Crop& op) {
+            Append(op.sizes, *out.mutable_random_crop()->mutable_sizes());
+            out.mutable_random_crop()->set_seed(op.seed);
+          },
+          [&](Comparison op) {
+            out.set_compare(static_cast<v1::Comparison>(op));
+          },
+          [&](const Expression::Membership& op) {
+            AppendScalars(op.values, *out.mutable_is_in()->mutable_values());
+          },
+          [&](Logic op) { out.set_logic(static_cast<v1::Logic>(op)); }},
+      expression.op());
+}
+
+absl::StatusOr<Expression::Operator> ReadOperator(const v1::Expression& in) {
+  using Case = v1::Expression::OpCase;
+  using Op = Expression::Operator;
+  switch (in.op_case()) {
+    case Case::kColumn: return Op(Expression::Column{in.column()});
+    case Case::kConstant: return Op(FromProto(in.constant()));
+    case Case::kLength: return Op(Expression::Length());
+    case Case::kSlice: return FromProto(in.slice());
+    case Case::kConvert: return FromProto(in.convert());
+    case Case::kAffix:
+      return Op(Expression::Affix{ToScalars(in.affix().prefix()),
+                                  ToScalars(in.affix().suffix())});
+    case Case::kRandomCrop:
+      return Op(Expression::Crop{ToVector(in.random_crop().sizes()),
+                                 in.random_crop().seed()});
+    case Case::kIsIn:
+      return Op(Expression::Membership{ToScalars(in.is_in().values())});
+    case Case::kCompare:
+      if (in.compare() == 0 || !v1::Comparison_IsValid(in.compare())) break;
+      return Op(static_cast<Comparison>(in.compare()));
+    case Case::kLogic:
+      if (in.logic() == 0 || !v1::Logic_IsValid(in.logic())) break;
+      return Op(static_cast<Logic>(in.logic()));
+    case Case::OP_NOT_SET: break;
+  }
+  return InvalidArgument("an expression's operator is unset or unknown");
+}
+
+// Protobuf has already bounded the depth.
+absl::StatusOr<Expression> ReadExpression(const v1::Expression& in) {
+  JAGFEED_ASSIGN_OR_RETURN(Expression::Operator op, ReadOperator(in));
+  std::vector<Expression> operands;
+  for (const v1::Expression& operand : in.operands()) {
+    JAGFEED_ASSIGN_OR_RETURN(Expression read, ReadExpression(operand));
+    operands.push_back(std::move(read));
+  }
+  return Expression(std::move(op), std::move(operands));
+}
+
+absl::StatusOr<Operation> ReadSelect(const v1::Positions& in,
+                                     bool is_permutation,
+                                     PositionsFinder find) {
+  JAGFEED_ASSIGN_OR_RETURN(Buffer positions,
+                           in.digest().empty()
+                               ? Buffer::Copy(AsBytes(AsSpan(in.values())))
+                               : find(in.digest()));
+  return SelectOp{std::move(positions), is_permutation};
+}
+
+absl::StatusOr<Operation> ReadTransform(const v1::Transform& in) {
+  TransformOp op;
+  for (const v1::Transform::Assignment& field : in.fields()) {
+    JAGFEED_ASSIGN_OR_RETURN(Expression value, ReadExpression(field.value()));
+    op.fields.emplace_back(field.name(), std::move(value));
+  }
+  return op;
+}
+
+}  // namespace
+
+std::string PositionsDigest(std::span<const int64_t> positions) {
+  const Digest digest = DigestOf(AsBytes(positions));
+  return {reinterpret_cast<const char*>(&digest), sizeof digest};
+}
+
+v1::Index ToProto(const Index& index) {
+  v1::Index out;
+  out.set_kind(static_cast<v1::Index::Kind>(index.kind));
+  if (index.begin) out.set_begin(*index.begin);
+  if (index.end) out.set_end(*index.end);
+  if (index.step != 1) out.set_step(index.step);
+  return out;
+}
+
+absl::StatusOr<Index> FromProto(const v1::Index& index) {
+  if (!v1::Index::Kind_IsValid(index.kind())) {
+    return InvalidArgument("unknown kind of index ", index.kind());
+  }
+  Index out = {static_cast<Index::Kind>(index.kind())};
+  if (index.has_begin()) out.begin = index.begin();
+  if (index.has_end()) out.end = index.end();
+  if (index.has_step()) out.step = index.step();
+  return out;
+}
+
+v1::Subscript ToProto(const Subscript& subscript) {
+  v1::Subscript out;
+  for (const Index& index : subscript) {
+    *out.mutable_indices()->add_indices() = ToProto(index);
+  }
+  return out;
+}
+
+absl::StatusOr<Subscript> FromProto(const v1::Subscript& subscript) {
+  if (subscript.has_text()) return ParseSubscript(subscript.text());
+  if (subscript.has_begin_size()) {
+    return BeginSizeSubscript(AsSpan(subscript.begin_size().begin()),
+                              AsSpan(subscript.begin_size().size()));
+  }
+  if (subscript.has_strided()) {
+    const v1::Subscript::Strided& in = subscript.strided();
+    return StridedSubscript({ToVector(in.begin()), ToVector(in.end()),
+                             ToVector(in.strides()), in.begin_mask(),
+                             in.end_mask(), in.ellipsis_mask(),
+                             in.new_axis_mask(), in.shrink_axis_mask()});
+  }
+  Subscript out;
+  for (const v1::Index& index : subscript.indices().indices()) {
+    JAGFEED_ASSIGN_OR_RETURN(out.emplace_back(), FromProto(index));
+  }
+  return out;
+}
+
+v1::ValueStep ToProto(const ValueStep& step) {
+  v1::ValueStep out;
+  if (const DType* dtype = std::get_if<DType>(&step)) {
+    out.set_cast(ToProto(*dtype));
+    return out;
+  }
+  const auto [kind, operand] = std::get<Arithmetic>(step);
+  using Kind = Arithmetic::Kind;
+  *(kind == Kind::kMultiply ? out.mutable_multiply()
+    : kind == Kind::kAdd    ? out.mutable_add()
+                            : out.mutable_divide()) = ToProto(operand);
+  return out;
+}
+
+absl::StatusOr<ValueStep> FromProto(const v1::ValueStep& step) {
+  using Kind = Arithmetic::Kind;
+  if (step.has_multiply()) {
+    return Arithmetic{Kind::kMultiply, FromProto(step.multiply())};
+  }
+  if (step.has_add()) return Arithmetic{Kind::kAdd, FromProto(step.add())};
+  if (step.has_divide()) {
+    return Arithmetic{Kind::kDivide, FromProto(step.divide())};
+  }
+  return FromProto(step.cast());
+}
+
+v1::Operation ToProto(const Operation& operation) {
+  v1::Operation out;
+  std::visit(
+      Overloaded{
+          [&](const ShuffleOp& op) {
+            out.mutable_shuffle()->set_seed(op.seed);
+          },
+          [&](const SelectOp& op) {
+            v1::Positions& list =
+                op.is_permutation
+                    ? *out.mutable_shuffle()->mutable_permutation()
+                    : *out.mutable_select();
+            const auto positions = op.positions.span<const int64_t>();
+            if (positions.size() > kMostInlinePositions) {
+              list.set_digest(PositionsDigest(positions));
+            } else {
+              Append(positions, *list.mutable_values());
+            }
+          },
+          [&](const RangeOp& op) { *out.mutable_range() = ToProto(op.rows); },
+          [&](const FieldsOp& op) {
+            out.mutable_fields()->mutable_names()->Add(op.names.begin(),
+                                                       op.names.end());
+          },
+          [&](const FilterOp& op) {
+            WriteExpression(op.condition, *out.mutable_filter());
+          },
+          [&](const TransformOp& op) {
+            v1::Transform& transform = *out.mutable_transform();
+            for (const auto& [name, value] : op.fields) {
+              v1::Transform::Assignment& field = *transform.add_fields();
+              field.set_name(name);
+              WriteExpression(value, *field.mutable_value());
+            }
+          }},
+      operation);
+  return out;
+}
+
+absl::StatusOr<Operation> FromProto(const v1::Operation& in,
+                                    PositionsFinder find) {
+  using Case = v1::Operation::KindCase;
+  switch (in.kind_case()) {
+    case Case::kShuffle:
+      if (!in.shuffle().has_permutation())
+        return ShuffleOp{in.shuffle().seed()};
+      return ReadSelect(in.shuffle().permutation(), /*is_permutation=*/true,
+                        find);
+    case Case::kSelect:
+      return ReadSelect(in.select(), /*is_permutation=*/false, find);
+    case Case::kRange: {
+      JAGFEED_ASSIGN_OR_RETURN(const Index rows, FromProto(in.range()));
+      return RangeOp{rows};
+    }
+    case Case::kFields:
+      return FieldsOp{{in.fields().names().begin(), in.fields().names().end()}};
+    case Case::kFilter: {
+      JAGFEED_ASSIGN_OR_RETURN(Expression condition,
+                               ReadExpression(in.filter()));
+      return FilterOp{std::move(condition)};
+    }
+    case Case::kTransform: return ReadTransform(in.transform());
+    case Case::KIND_NOT_SET: break;
+  }
+  return InvalidArgument("an operation is unset or unknown");
+}
+
+v1::Positions* PositionsIn(v1::Operation& operation) {
+  if (operation.has_select()) return operation.mutable_select();
+  if (!operation.shuffle().has_permutation()) return nullptr;
+  return operation.mutable_shuffle()->mutable_permutation();
+}
+
+}  // namespace jagfeed::wire

@@ -1,0 +1,153 @@
+#include "jagfeed/server/resolver.h"
+
+#include <algorithm>
+#include <functional>
+#include <optional>
+#include <utility>
+
+#include "jagfeed/core/base/limits.h"
+#include "jagfeed/core/base/status.h"
+#include "jagfeed/proto/convert_view.h"
+
+namespace jagfeed::server {
+namespace {
+
+struct HeldPositions {
+  std::vector<Buffer> memory() const { return {positions}; }
+  Buffer positions;
+};
+
+// The same whether its positions are inline or uploaded. Cursors depend on it.
+Digest DigestOfOperation(v1::Operation operation) {
+  if (v1::Positions* list = wire::PositionsIn(operation)) {
+    if (list->digest().empty()) {
+      list->set_digest(wire::PositionsDigest(wire::AsSpan(list->values())));
+    }
+    list->clear_values();
+  }
+  return DigestOf(AsBytes(operation.SerializeAsString()));
+}
+
+bool DependsOnEpoch(const v1::Expression& expression) {
+  return expression.has_random_crop() ||
+         std::ranges::any_of(expression.operands(), DependsOnEpoch);
+}
+
+bool OperationDependsOnEpoch(const v1::Operation& operation) {
+  return DependsOnEpoch(operation.filter()) ||
+         std::ranges::any_of(operation.transform().fields(), DependsOnEpoch,
+                             &v1::Transform::Assignment::value);
+}
+
+// If the view starts with [a:b], then b: it cannot see rows past that, so later
+// pushes make no difference to it.
+std::optional<int64_t> ExplicitEnd(const v1::View& view) {
+  for (const v1::Operation& operation : view.operations()) {
+    if (operation.has_fields() || operation.has_transform()) continue;
+    const v1::Index& range = operation.range();
+    if (range.kind() != v1::Index::KIND_UNSPECIFIED || !range.has_end() ||
+        range.end() < 0 || range.begin() < 0 || range.step() < 0) {
+      break;
+    }
+    return range.end();
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void Pin(const Resolved& resolved, v1::View& view) {
+  view.set_instance(resolved.instances.front());
+  view.set_snapshot_rows(resolved.data.snapshot_rows.front());
+}
+
+absl::StatusOr<Resolved> Resolver::Resolve(
+    const v1::View& view, int64_t epoch,
+    std::span<const int64_t> snapshot_rows) const {
+  if (view.operations_size() > kMaxOperations) {
+    return InvalidArgument("a view may have ", kMaxOperations, " operations");
+  }
+  JAGFEED_ASSIGN_OR_RETURN(Resolved base, ResolveDataset(view, snapshot_rows));
+  return ApplyAll(std::move(base), view, epoch);
+}
+
+absl::StatusOr<Resolved> Resolver::ResolveDataset(
+    const v1::View& view, std::span<const int64_t> snapshot_rows) const {
+  JAGFEED_ASSIGN_OR_RETURN(const auto store,
+                           catalog_.Find(view.dataset(), view.instance()));
+  Snapshot snapshot = *store->snapshot();
+  int64_t rows =
+      view.has_snapshot_rows() ? view.snapshot_rows() : snapshot.rows;
+  if (!snapshot_rows.empty()) rows = snapshot_rows.front();
+  if (rows < 0 || rows > snapshot.rows) {
+    return FailedPrecondition("a snapshot of ", rows,
+                              " rows is needed, and there are ", snapshot.rows);
+  }
+  bool agreed = snapshot.sealed && rows == snapshot.rows;
+  if (const auto end = ExplicitEnd(view); end && *end <= rows) {
+    rows = *end;
+    agreed = true;
+  }
+  snapshot.rows = rows;
+  const std::string& instance = snapshot.manifest->instance;
+  return Resolved{std::make_shared<ResolvedView>(snapshot),
+                  {{rows}, snapshot.Fingerprint()},
+                  {instance},
+                  agreed,
+                  DigestOf(AsBytes(absl::StrCat(instance, " ", rows)))};
+}
+
+absl::StatusOr<Resolved> Resolver::ApplyAll(Resolved base, const v1::View& view,
+                                            int64_t epoch) const {
+  std::vector<Digest> keys;
+  for (const v1::Operation& operation : view.operations()) {
+    const Digest digest = DigestOfOperation(operation);
+    base.data.fingerprint = Mix(base.data.fingerprint, digest.low);
+    base.key = Chain(base.key, digest);
+    if (OperationDependsOnEpoch(operation)) base.key = Chain(base.key, epoch);
+    keys.push_back(base.key);
+  }
+
+  // From the whole view backwards, to stop at the longest prefix that is
+  // cached.
+  using Result = absl::StatusOr<std::shared_ptr<const ResolvedView>>;
+  const std::function<Result(int)> after = [&](int count) -> Result {
+    if (count == 0) return base.view;
+    return cache_.GetOrMake<ResolvedView>(
+        keys[count - 1], base.instances, [&]() -> absl::StatusOr<ResolvedView> {
+          JAGFEED_ASSIGN_OR_RETURN(const auto before, after(count - 1));
+          JAGFEED_ASSIGN_OR_RETURN(
+              const Operation operation,
+              wire::FromProto(view.operations(count - 1),
+                              [this](const std::string& digest) {
+                                return FindPositions(digest);
+                              }));
+          return before->Apply(operation, epoch);
+        });
+  };
+  JAGFEED_ASSIGN_OR_RETURN(base.view, after(view.operations_size()));
+  return base;
+}
+
+std::string Resolver::PutPositions(const Buffer& positions) const {
+  std::string digest = wire::PositionsDigest(positions.span<const int64_t>());
+  cache_
+      .GetOrMake<HeldPositions>(DigestOf(AsBytes(digest)), {},
+                                [&] { return HeldPositions{positions}; })
+      .IgnoreError();
+  return digest;
+}
+
+absl::StatusOr<Buffer> Resolver::FindPositions(
+    const std::string& digest) const {
+  JAGFEED_ASSIGN_OR_RETURN(
+      const auto held,
+      cache_.GetOrMake<HeldPositions>(DigestOf(AsBytes(digest)), {}, [] {
+        return absl::AbortedError(
+            "the view's list of positions is not on the server; send it "
+            "with PutPositions, and try again");
+      }));
+  return held->positions;
+}
+
+}  // namespace jagfeed::server

@@ -1,18 +1,30 @@
 #include "jagfeed/proto/transport.h"
 
 #include <cstdlib>
+#include <mutex>
 
+#include "grpc/grpc.h"
 #include "grpcpp/support/proto_buffer_reader.h"
 #include "jagfeed/core/base/status.h"
 
 namespace jagfeed::wire {
 
-void KeepReadBuffersMapped() {
-  // Freeing a large block raises glibc's own thresholds, as freeing any such
-  // array would. Unlike mallopt, it leaves a program's tuning alone.
-  constexpr size_t kLargeBlock = size_t{16} << 20;
-  void* volatile block = std::malloc(kLargeBlock);
-  std::free(block);
+void PrepareProcess() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    // Never undone. Otherwise the last channel to go shuts gRPC down, which can
+    // wait ten seconds for a poller.
+    grpc_init();
+
+    // gRPC allocates and frees its read buffers for every message, and at first
+    // glibc hands that memory back to the kernel each time, which costs a third
+    // of the throughput. Freeing a large block raises its thresholds, as
+    // freeing any such array would. Unlike mallopt, that leaves a program's
+    // tuning alone.
+    constexpr size_t kLargeBlock = size_t{16} << 20;
+    void* volatile block = std::malloc(kLargeBlock);
+    std::free(block);
+  });
 }
 
 grpc::Status ToGrpc(const absl::Status& status) {

@@ -25,10 +25,8 @@ inline constexpr int kMaxMessageBytes = 128 << 20;
 // The SDK pings no more often than this, and the server tolerates it.
 inline constexpr int kMinKeepaliveMs = 1000;
 
-// Call once in a process that will receive a lot. gRPC allocates and frees its
-// read buffers for every message, and at first glibc hands that memory back to
-// the kernel each time, which costs a third of the throughput.
-void KeepReadBuffersMapped();
+// Call before using gRPC. Thread-safe and idempotent.
+void PrepareProcess();
 
 grpc::Status ToGrpc(const absl::Status& status);
 absl::Status FromGrpc(const grpc::Status& status);

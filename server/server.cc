@@ -80,7 +80,7 @@ class RunningServer final : public Server {
       JAGFEED_ASSIGN_OR_RETURN(socket_lock_,
                                LockFile(address_.socket_path + ".lock"));
     }
-    wire::KeepReadBuffersMapped();
+    wire::PrepareProcess();
     Buffer::LimitMemory(UsableMemory() / 5);
     JAGFEED_ASSIGN_OR_RETURN(auto volume, OpenVolume(options));
     JAGFEED_ASSIGN_OR_RETURN(catalog_, Catalog::Open(std::move(volume)));

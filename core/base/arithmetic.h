@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <span>
 
 namespace jagfeed {
 
@@ -28,6 +29,16 @@ constexpr int64_t CeilDivide(int64_t size, int64_t divisor) {
 
 constexpr int64_t RoundUp(int64_t size, int64_t multiple) {
   return SaturatingMultiply(CeilDivide(size, multiple), multiple);
+}
+
+// The last place in `sorted` whose value is at most `value`, which the first's
+// must be. Unlike std::upper_bound, it has no branches to mispredict.
+constexpr int64_t LastNotAbove(std::span<const int64_t> sorted, int64_t value) {
+  int64_t place = 0;
+  for (int64_t left = std::ssize(sorted); left > 1; left -= left / 2) {
+    place += sorted[place + left / 2] <= value ? left / 2 : 0;
+  }
+  return place;
 }
 
 }  // namespace jagfeed

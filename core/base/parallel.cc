@@ -1,40 +1,36 @@
 #include "jagfeed/core/base/parallel.h"
 
 #include <algorithm>
+#include <atomic>
 #include <future>
 #include <thread>
 #include <vector>
 
 namespace jagfeed {
-namespace {
 
-constexpr int64_t kFewestRows = 1 << 18;
-// These passes are bound by memory, which a few threads saturate.
-constexpr unsigned kMostThreads = 8;
-
-}  // namespace
-
-Parts::Parts(int64_t rows) : rows_(rows) {
+absl::Status ParallelFor(int64_t count,
+                         absl::FunctionRef<absl::Status(int64_t)> work) {
+  // These passes are bound by memory, which a few threads saturate.
   static const int64_t threads =
-      std::clamp(std::thread::hardware_concurrency(), 1U, kMostThreads);
-  count_ =
-      static_cast<int>(std::clamp<int64_t>(rows / kFewestRows, 1, threads));
-}
-
-absl::Status Parts::Run(
-    absl::FunctionRef<absl::Status(int, int64_t, int64_t)> work) const {
-  const auto run = [&](int part) {
-    return work(part, rows_ * part / count_, rows_ * (part + 1) / count_);
+      std::clamp(std::thread::hardware_concurrency(), 1U, 8U);
+  std::vector<absl::Status> statuses(count);
+  std::atomic<int64_t> next = 0;
+  const auto run = [&] {
+    for (int64_t item = 0; (item = next++) < count;) {
+      statuses[item] = work(item);
+      if (!statuses[item].ok()) next = count;
+    }
   };
-  std::vector<std::future<absl::Status>> others;
-  // With this policy, a part runs here later if no thread can be started.
-  for (int part = 1; part < count_; ++part) {
-    others.push_back(
-        std::async(std::launch::async | std::launch::deferred, run, part));
+  // With this policy, it is no error if a thread cannot be started.
+  std::vector<std::future<void>> helpers;
+  for (int64_t i = 1; i < std::min(threads, count); ++i) {
+    helpers.push_back(
+        std::async(std::launch::async | std::launch::deferred, run));
   }
-  absl::Status status = run(0);
-  for (auto& other : others) status.Update(other.get());
-  return status;
+  run();
+  for (const std::future<void>& helper : helpers) helper.wait();
+  const auto failed = std::ranges::find_if_not(statuses, &absl::Status::ok);
+  return failed == statuses.end() ? absl::OkStatus() : *failed;
 }
 
 }  // namespace jagfeed

@@ -8,22 +8,11 @@
 
 namespace jagfeed {
 
-// Splits a pass over many rows among threads, if they are worth starting.
-class Parts {
- public:
-  explicit Parts(int64_t rows);
-
-  int count() const { return count_; }
-
-  // Calls work(part, first row, end row) for each part at once, and returns the
-  // error of the earliest that fails.
-  absl::Status Run(
-      absl::FunctionRef<absl::Status(int, int64_t, int64_t)> work) const;
-
- private:
-  int64_t rows_;
-  int count_;
-};
+// Calls work(0) to work(count - 1) on a few threads, this one included, and
+// returns the error of the first that fails. Each should take longer than
+// starting a thread does.
+absl::Status ParallelFor(int64_t count,
+                         absl::FunctionRef<absl::Status(int64_t)> work);
 
 }  // namespace jagfeed
 

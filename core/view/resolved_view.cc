@@ -69,7 +69,10 @@ absl::Status ResolvedView::Change(const SelectOp& op, int64_t /*epoch*/) {
   const auto positions = op.positions.span<const int64_t>();
   JAGFEED_RETURN_IF_ERROR(op.is_permutation ? CheckPermutation(positions, rows_)
                                             : CheckPositions(positions));
-  ReorderBy(op.positions);
+  memory_.push_back(op.positions);
+  Reorder(std::ssize(positions), [positions](std::span<int64_t> indices) {
+    for (int64_t& index : indices) index = positions[index];
+  });
   return absl::OkStatus();
 }
 
@@ -77,6 +80,10 @@ absl::Status ResolvedView::Change(const RangeOp& op, int64_t /*epoch*/) {
   JAGFEED_ASSIGN_OR_RETURN(const Slicing slicing,
                            Slicing::Resolve({op.rows}, {rows_}));
   const AxisRange range = slicing.indices[0].Resolve(rows_);
+  if (range.start == 0 && range.step == 1) {
+    rows_ = range.count;
+    return absl::OkStatus();
+  }
   Reorder(range.count, [range](std::span<int64_t> positions) {
     for (int64_t& at : positions) at = range.start + at * range.step;
   });
@@ -97,12 +104,12 @@ absl::Status ResolvedView::Change(const FieldsOp& op, int64_t /*epoch*/) {
 absl::Status ResolvedView::Change(const FilterOp& op, int64_t epoch) {
   JAGFEED_ASSIGN_OR_RETURN(const Pipeline condition,
                            Compile(op.condition, schema_, pipelines_, epoch));
-  JAGFEED_ASSIGN_OR_RETURN(const Buffer row_ids,
-                           RowsWhere(*this, *condition.source()));
-  // The table holds ids, so the earlier mappings are no longer needed.
-  mappings_.clear();
-  memory_.clear();
-  ReorderBy(row_ids);
+  JAGFEED_ASSIGN_OR_RETURN(KeptPositions found,
+                           KeptPositions::Find(*this, *condition.source()));
+  const auto kept = std::make_shared<KeptPositions>(std::move(found));
+  memory_.push_back(kept->memory());
+  Reorder(kept->size(),
+          [kept](std::span<int64_t> indices) { kept->Apply(indices); });
   return absl::OkStatus();
 }
 
@@ -136,14 +143,6 @@ absl::Status ResolvedView::Change(const TransformOp& op, int64_t epoch) {
 void ResolvedView::Reorder(int64_t rows, Mapping to_old) {
   rows_ = rows;
   mappings_.push_back(std::move(to_old));
-}
-
-void ResolvedView::ReorderBy(const Buffer& table) {
-  memory_.push_back(table);
-  const auto entries = table.span<const int64_t>();
-  Reorder(std::ssize(entries), [entries](std::span<int64_t> positions) {
-    for (int64_t& position : positions) position = entries[position];
-  });
 }
 
 absl::Status ResolvedView::CheckPositions(

@@ -63,7 +63,6 @@ class ResolvedView {
   absl::Status Change(const TransformOp& op, int64_t epoch);
   // From now on there are `rows` positions, which `to_old` maps to the old.
   void Reorder(int64_t rows, Mapping to_old);
-  void ReorderBy(const Buffer& table);
 
   int64_t rows_;
   std::vector<Mapping> mappings_;  // Applied last to first.

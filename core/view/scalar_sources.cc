@@ -21,27 +21,6 @@ static_assert(std::numeric_limits<Exact>::digits >= 64);
 
 using Flags = std::vector<uint8_t>;
 
-// The source's numbers, as a type that holds them exactly.
-template <typename Number>
-absl::StatusOr<std::vector<Number>> ReadAs(const FieldSource& source,
-                                           RowIds rows) {
-  return VisitElement(
-      source.dtype(),
-      [&]<typename T>(T) -> absl::StatusOr<std::vector<Number>> {
-        using Raw = std::conditional_t<std::same_as<T, Bool>, uint8_t, T>;
-        std::vector<Raw> raw(rows.size());
-        CopyingSink sink(std::as_writable_bytes(std::span(raw)));
-        JAGFEED_RETURN_IF_ERROR(source.Read(rows, sink));
-        if constexpr (std::same_as<Raw, Number>) {
-          return raw;
-        } else {
-          std::vector<Number> numbers(raw.size());
-          std::ranges::transform(raw, numbers.begin(), AsNumber<Raw>);
-          return numbers;
-        }
-      });
-}
-
 class ScalarSource : public FieldSource {
  public:
   void Measure(RowIds /*rows*/, std::span<int64_t> /*extents*/) const final {}
@@ -82,19 +61,57 @@ class Measured final : public ScalarSource {
   explicit Measured(SourcePtr input)
       : ScalarSource(DType::kInt64, {std::move(input)}) {}
 
+  std::vector<int64_t> Values(RowIds rows) const {
+    return input().Lengths(rows);
+  }
+
   absl::Status Read(RowIds rows, ValueSink& sink) const override {
-    sink.Write(AsBytes(input().Lengths(rows)));
+    sink.Write(AsBytes(Values(rows)));
     return absl::OkStatus();
   }
 };
 
+// The source's numbers, as a type that holds them exactly.
+template <typename Number>
+absl::StatusOr<std::vector<Number>> ReadAs(const FieldSource& source,
+                                           RowIds rows) {
+  if constexpr (std::same_as<Number, int64_t>) {
+    // The commonest filter of all is spared a copy.
+    if (const auto* measured = dynamic_cast<const Measured*>(&source)) {
+      return measured->Values(rows);
+    }
+  }
+  return VisitElement(
+      source.dtype(),
+      [&]<typename T>(T) -> absl::StatusOr<std::vector<Number>> {
+        using Raw = std::conditional_t<std::same_as<T, Bool>, uint8_t, T>;
+        std::vector<Raw> raw(rows.size());
+        CopyingSink sink(std::as_writable_bytes(std::span(raw)));
+        JAGFEED_RETURN_IF_ERROR(source.Read(rows, sink));
+        if constexpr (std::same_as<Raw, Number>) {
+          return raw;
+        } else {
+          std::vector<Number> numbers(raw.size());
+          std::ranges::transform(raw, numbers.begin(), AsNumber<Raw>);
+          return numbers;
+        }
+      });
+}
+
+// `right` has a number for each of `left`, or one for all.
 template <typename Number>
 JAGFEED_VECTORIZED void CompareAll(Comparison comparison,
-                                   const Number* __restrict left,
-                                   const Number* __restrict right,
-                                   uint8_t* __restrict out, size_t count) {
+                                   std::span<const Number> left,
+                                   std::span<const Number> right,
+                                   uint8_t* __restrict out) {
   const auto each = [&](auto holds) {
-    for (size_t i = 0; i < count; ++i) out[i] = holds(left[i], right[i]);
+    if (right.size() == 1) {
+      const Number only = right[0];
+      for (size_t i = 0; i < left.size(); ++i) out[i] = holds(left[i], only);
+    } else {
+      for (size_t i = 0; i < left.size(); ++i)
+        out[i] = holds(left[i], right[i]);
+    }
   };
   switch (comparison) {
     case Comparison::kEqual: return each(std::equal_to());
@@ -115,10 +132,11 @@ class Compared final : public ScalarSource {
 
   absl::Status Read(RowIds rows, ValueSink& sink) const override {
     JAGFEED_ASSIGN_OR_RETURN(const auto left, ReadAs<Number>(input(0), rows));
+    const bool constant = dynamic_cast<const Constant*>(&input(1)) != nullptr;
+    if (constant && !rows.empty()) rows = rows.first(1);
     JAGFEED_ASSIGN_OR_RETURN(const auto right, ReadAs<Number>(input(1), rows));
-    Flags flags(rows.size());
-    CompareAll(comparison_, left.data(), right.data(), flags.data(),
-               rows.size());
+    Flags flags(left.size());
+    CompareAll<Number>(comparison_, left, right, flags.data());
     sink.Write(AsBytes(flags));
     return absl::OkStatus();
   }

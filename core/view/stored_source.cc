@@ -75,11 +75,9 @@ class StoredSource final : public FieldSource {
         rank == 0 || shape().varying_axes() > 1 || shape()[0] != kVaries
             ? 0
             : shape().CellElements() * SizeOf(dtype());
-    const bool scattered = !Consecutive(rows);
     WindowCopier copier(rank, SizeOf(dtype()), sink);
     for (size_t i = 0; i < rows.size(); ++i) {
-      if (const size_t ahead = i + kRowsAhead;
-          scattered && ahead < rows.size()) {
+      if (const size_t ahead = i + kRowsAhead; ahead < rows.size()) {
         PrefetchWindow(Row(rows[ahead]), windows.data() + ahead * rank,
                        step_bytes);
       }

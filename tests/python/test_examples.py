@@ -30,7 +30,7 @@ def test_readme():
     )
 
 
-@pytest.mark.parametrize("page", ["api.md"])
+@pytest.mark.parametrize("page", ["api.md", "views.md"])
 def test_sdk_page(page):
     code = code_in(f"docs/{page}")
     assert "assert" in code

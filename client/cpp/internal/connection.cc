@@ -65,9 +65,9 @@ absl::StatusOr<std::shared_ptr<const Connection>> Connection::Open(
   if (options.timeout < absl::ZeroDuration()) {
     return InvalidArgument("timeout is negative");
   }
-  static std::once_flag prepared;
-  std::call_once(prepared, [] {
-    wire::KeepReadBuffersMapped();
+  wire::PrepareProcess();
+  static std::once_flag watching_forks;
+  std::call_once(watching_forks, [] {
     pthread_atfork(nullptr, nullptr, [] { forked = true; });
   });
   return std::shared_ptr<const Connection>(

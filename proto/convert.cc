@@ -84,8 +84,9 @@ absl::StatusOr<Schema> FromProto(const Repeated<v1::Field>& fields) {
 
 v1::CollateOptions ToProto(const CollateOptions& options) {
   v1::CollateOptions out;
-  out.set_layout(options.layout == Layout::kRagged ? v1::LAYOUT_RAGGED
-                                                   : v1::LAYOUT_PADDED);
+  if (options.layout == Layout::kRagged) out.set_layout(v1::LAYOUT_RAGGED);
+  if (options.layout == Layout::kPacked) out.set_layout(v1::LAYOUT_PACKED);
+  out.set_pack_length(options.pack_length);
   *out.mutable_padding() = PaddingToProto(options.padding);
   for (const auto& [name, padding] : options.field_padding) {
     (*out.mutable_field_padding())[name] = PaddingToProto(padding);
@@ -94,11 +95,12 @@ v1::CollateOptions ToProto(const CollateOptions& options) {
 }
 
 absl::StatusOr<CollateOptions> FromProto(const v1::CollateOptions& options) {
-  CollateOptions out;
+  CollateOptions out = {.pack_length = options.pack_length()};
   switch (options.layout()) {
     case v1::LAYOUT_UNSPECIFIED:
     case v1::LAYOUT_PADDED: out.layout = Layout::kPadded; break;
     case v1::LAYOUT_RAGGED: out.layout = Layout::kRagged; break;
+    case v1::LAYOUT_PACKED: out.layout = Layout::kPacked; break;
     default: return InvalidArgument("unknown layout ", options.layout());
   }
   JAGFEED_ASSIGN_OR_RETURN(out.padding, PaddingFromProto(options.padding()));
@@ -115,6 +117,10 @@ v1::PlanOptions ToProto(const PlanOptions& options) {
   out.set_shuffle(options.shuffle);
   out.set_seed(options.seed);
   out.set_drop_last(options.drop_last);
+  out.set_max_tokens(options.max_tokens);
+  out.set_bucket(options.bucket);
+  Append(options.length_fields, *out.mutable_length_fields());
+  out.set_ranks_compared(options.ranks_compared);
   out.set_rank(options.rank);
   out.set_world_size(options.world_size);
   return out;
@@ -122,11 +128,15 @@ v1::PlanOptions ToProto(const PlanOptions& options) {
 
 PlanOptions FromProto(const v1::PlanOptions& options) {
   return {.batch_size = options.batch_size(),
+          .max_tokens = options.max_tokens(),
           .shuffle = options.shuffle(),
           .seed = options.seed(),
+          .bucket = options.bucket(),
           .drop_last = options.drop_last(),
+          .length_fields = ToVector(options.length_fields()),
           .rank = options.rank(),
-          .world_size = options.has_world_size() ? options.world_size() : 1};
+          .world_size = options.has_world_size() ? options.world_size() : 1,
+          .ranks_compared = options.ranks_compared()};
 }
 
 v1::Cursor ToProto(const Cursor& cursor) {
@@ -138,6 +148,8 @@ v1::Cursor ToProto(const Cursor& cursor) {
   out.set_fingerprint(cursor.data.fingerprint);
   out.set_shuffle(cursor.shuffle);
   out.set_seed(cursor.seed);
+  out.set_order_options(cursor.order_options);
+  out.set_world_size(cursor.world_size);
   return out;
 }
 
@@ -147,7 +159,24 @@ Cursor FromProto(const v1::Cursor& cursor) {
           .plan_version = cursor.plan_version(),
           .data = {ToVector(cursor.snapshot_rows()), cursor.fingerprint()},
           .shuffle = cursor.shuffle(),
-          .seed = cursor.seed()};
+          .seed = cursor.seed(),
+          .order_options = cursor.order_options(),
+          .world_size = cursor.world_size()};
+}
+
+v1::PlanStats ToProto(const PlanStats& stats) {
+  v1::PlanStats out;
+  out.set_steps(stats.steps);
+  out.set_rows(stats.rows);
+  out.set_tokens(stats.tokens);
+  out.set_real_token_share(stats.real_token_share);
+  out.set_rank_balance(stats.rank_balance);
+  return out;
+}
+
+PlanStats FromProto(const v1::PlanStats& stats) {
+  return {stats.steps(), stats.rows(), stats.tokens(), stats.real_token_share(),
+          stats.rank_balance()};
 }
 
 }  // namespace jagfeed::wire

@@ -12,6 +12,7 @@
 #include "jagfeed/core/collate/layout.h"
 #include "jagfeed/core/plan/cursor.h"
 #include "jagfeed/core/plan/plan_options.h"
+#include "jagfeed/core/plan/plan_stats.h"
 #include "jagfeed/core/tensor/schema.h"
 #include "jagfeed/v1/service.pb.h"
 
@@ -24,18 +25,15 @@ using Integers = google::protobuf::RepeatedField<int64_t>;
 inline std::span<const int64_t> AsSpan(const Integers& integers) {
   return {integers.data(), static_cast<size_t>(integers.size())};
 }
-inline std::vector<int64_t> ToVector(const Integers& integers) {
-  return {integers.begin(), integers.end()};
+auto ToVector(const auto& repeated) {
+  return std::vector(repeated.begin(), repeated.end());
 }
-inline void Append(std::span<const int64_t> values, Integers& integers) {
-  integers.Add(values.begin(), values.end());
+void Append(const auto& values, auto& repeated) {
+  repeated.Add(values.begin(), values.end());
 }
 
 // The view that a request reads.
 const v1::View& ViewOf(const auto& request) { return request.view(); }
-inline const v1::View& ViewOf(const v1::PlanEpochRequest& request) {
-  return request.epoch().view();
-}
 inline const v1::View& ViewOf(const v1::StreamBatchesRequest& request) {
   return request.epoch().view();
 }
@@ -63,6 +61,9 @@ PlanOptions FromProto(const v1::PlanOptions& options);
 
 v1::Cursor ToProto(const Cursor& cursor);
 Cursor FromProto(const v1::Cursor& cursor);
+
+v1::PlanStats ToProto(const PlanStats& stats);
+PlanStats FromProto(const v1::PlanStats& stats);
 
 }  // namespace jagfeed::wire
 

@@ -34,6 +34,7 @@ void WriteExpression(const Expression& expression, v1::Expression& out) {
       Overloaded{
           [&](const Expression::Column& op) { out.set_column(op.name); },
           [&](Scalar op) { *out.mutable_constant() = ToProto(op); },
+          [&](Expression::RowId) { out.mutable_row_id(); },
           [&](Expression::Length) { out.mutable_length(); },
           [&](const Subscript& op) { *out.mutable_slice() = ToProto(op); },
           [&](const ValueStep& op) { *out.mutable_convert() = ToProto(op); },
@@ -61,6 +62,7 @@ absl::StatusOr<Expression::Operator> ReadOperator(const v1::Expression& in) {
   switch (in.op_case()) {
     case Case::kColumn: return Op(Expression::Column{in.column()});
     case Case::kConstant: return Op(FromProto(in.constant()));
+    case Case::kRowId: return Op(Expression::RowId());
     case Case::kLength: return Op(Expression::Length());
     case Case::kSlice: return FromProto(in.slice());
     case Case::kConvert: return FromProto(in.convert());
@@ -176,22 +178,32 @@ v1::ValueStep ToProto(const ValueStep& step) {
   }
   const auto [kind, operand] = std::get<Arithmetic>(step);
   using Kind = Arithmetic::Kind;
-  *(kind == Kind::kMultiply ? out.mutable_multiply()
-    : kind == Kind::kAdd    ? out.mutable_add()
-                            : out.mutable_divide()) = ToProto(operand);
+  const v1::Scalar value = ToProto(operand);
+  switch (kind) {
+    case Kind::kMultiply: *out.mutable_multiply() = value; break;
+    case Kind::kAdd: *out.mutable_add() = value; break;
+    case Kind::kSubtract: *out.mutable_subtract() = value; break;
+    case Kind::kSubtractFrom: *out.mutable_subtract_from() = value; break;
+    case Kind::kDivide: *out.mutable_divide() = value; break;
+  }
   return out;
 }
 
 absl::StatusOr<ValueStep> FromProto(const v1::ValueStep& step) {
+  using Case = v1::ValueStep::KindCase;
   using Kind = Arithmetic::Kind;
-  if (step.has_multiply()) {
-    return Arithmetic{Kind::kMultiply, FromProto(step.multiply())};
+  const auto make = [](Kind kind, const v1::Scalar& operand) {
+    return Arithmetic{kind, FromProto(operand)};
+  };
+  switch (step.kind_case()) {
+    case Case::kMultiply: return make(Kind::kMultiply, step.multiply());
+    case Case::kAdd: return make(Kind::kAdd, step.add());
+    case Case::kSubtract: return make(Kind::kSubtract, step.subtract());
+    case Case::kSubtractFrom:
+      return make(Kind::kSubtractFrom, step.subtract_from());
+    case Case::kDivide: return make(Kind::kDivide, step.divide());
+    default: return FromProto(step.cast());
   }
-  if (step.has_add()) return Arithmetic{Kind::kAdd, FromProto(step.add())};
-  if (step.has_divide()) {
-    return Arithmetic{Kind::kDivide, FromProto(step.divide())};
-  }
-  return FromProto(step.cast());
 }
 
 v1::Operation ToProto(const Operation& operation) {
@@ -215,8 +227,15 @@ v1::Operation ToProto(const Operation& operation) {
           },
           [&](const RangeOp& op) { *out.mutable_range() = ToProto(op.rows); },
           [&](const FieldsOp& op) {
-            out.mutable_fields()->mutable_names()->Add(op.names.begin(),
-                                                       op.names.end());
+            Append(op.names, *out.mutable_fields()->mutable_names());
+          },
+          [&](const ChunkOp& op) {
+            out.mutable_chunk()->set_length(op.length);
+            Append(op.fields, *out.mutable_chunk()->mutable_fields());
+          },
+          [&](const WindowsOp& op) {
+            out.mutable_windows()->set_length(op.length);
+            out.mutable_windows()->set_overlap(op.overlap);
           },
           [&](const FilterOp& op) {
             WriteExpression(op.condition, *out.mutable_filter());
@@ -248,8 +267,11 @@ absl::StatusOr<Operation> FromProto(const v1::Operation& in,
       JAGFEED_ASSIGN_OR_RETURN(const Index rows, FromProto(in.range()));
       return RangeOp{rows};
     }
-    case Case::kFields:
-      return FieldsOp{{in.fields().names().begin(), in.fields().names().end()}};
+    case Case::kFields: return FieldsOp{ToVector(in.fields().names())};
+    case Case::kChunk:
+      return ChunkOp{in.chunk().length(), ToVector(in.chunk().fields())};
+    case Case::kWindows:
+      return WindowsOp{in.windows().length(), in.windows().overlap()};
     case Case::kFilter: {
       JAGFEED_ASSIGN_OR_RETURN(Expression condition,
                                ReadExpression(in.filter()));
@@ -259,6 +281,22 @@ absl::StatusOr<Operation> FromProto(const v1::Operation& in,
     case Case::KIND_NOT_SET: break;
   }
   return InvalidArgument("an operation is unset or unknown");
+}
+
+v1::Mix ToProto(const MixOptions& options) {
+  v1::Mix out;
+  Append(options.weights, *out.mutable_weights());
+  out.set_by_tokens(options.by_tokens);
+  if (options.rows) out.set_rows(*options.rows);
+  out.set_seed(options.seed);
+  Append(options.length_fields, *out.mutable_length_fields());
+  return out;
+}
+
+MixOptions FromProto(const v1::Mix& mix) {
+  return {ToVector(mix.weights()), mix.by_tokens(),
+          mix.has_rows() ? std::optional(mix.rows()) : std::nullopt, mix.seed(),
+          ToVector(mix.length_fields())};
 }
 
 v1::Positions* PositionsIn(v1::Operation& operation) {

@@ -38,6 +38,9 @@ using PositionsFinder =
 absl::StatusOr<Operation> FromProto(const v1::Operation& operation,
                                     PositionsFinder find);
 
+v1::Mix ToProto(const MixOptions& options);
+MixOptions FromProto(const v1::Mix& mix);
+
 // The operation's list of positions, or null if it has none.
 v1::Positions* PositionsIn(v1::Operation& operation);
 

@@ -21,7 +21,10 @@ RowEncoder::RowEncoder(std::shared_ptr<const ResolvedView> view,
   for (int field = 0; field < std::ssize(sent); ++field) {
     const Pipeline& pipeline = view_->pipeline(field);
     const Conversion& conversion = pipeline.conversion();
-    v1::Conversion& left = *header_.add_conversions();
+    v1::FieldCoding& coding = *header_.add_codings();
+    // Only batches have segments, and they are all that has row ids too.
+    coding.set_has_cuts(pipeline.source()->has_cuts() &&
+                        !header_.omits_row_ids());
     if (conversion.may_fail() ||
         SizeOf(conversion.output()) < SizeOf(conversion.input())) {
       sources_.push_back(pipeline.source().get());
@@ -30,7 +33,7 @@ RowEncoder::RowEncoder(std::shared_ptr<const ResolvedView> view,
     sources_.push_back(pipeline.unconverted().get());
     sent[field].dtype = conversion.input();
     for (const ValueStep& step : conversion.steps()) {
-      *left.add_steps() = ToProto(step);
+      *coding.add_steps() = ToProto(step);
     }
   }
   *header_.mutable_fields() = ToProto(sent);
@@ -42,24 +45,27 @@ RowEncoder::RowEncoder(std::shared_ptr<const ResolvedView> view,
 }
 
 absl::StatusOr<bool> RowEncoder::Next(grpc::ByteBuffer& message) {
-  while (out_.room() > 0) {
+  while (out_.room() > 0 && failure_.ok()) {
     if (!values_.done()) {
-      JAGFEED_RETURN_IF_ERROR(InField(values_.ReadAbout(out_.room(), out_),
-                                      view_->schema()[next_field_ - 1].name));
+      failure_ = InField(values_.Next(out_.room()).Read(out_),
+                         view_->schema()[next_field_ - 1].name);
     } else if (next_field_ < sources_.size()) {
       BeginField();
     } else if (!BeginStep()) {
       break;
     }
   }
-  return out_.Take(message);
+  // The steps before a failure are still sent.
+  JAGFEED_ASSIGN_OR_RETURN(const bool taken, out_.Take(message));
+  if (!taken) JAGFEED_RETURN_IF_ERROR(failure_);
+  return taken;
 }
 
 bool RowEncoder::BeginStep() {
   if (!steps_->Next(step_)) return false;
   const int64_t rows = std::ssize(step_.row_ids);
-  out_.Write(
-      AsBytes(std::array{rows, step_.step_rows, step_.step_tokens, step_.end}));
+  out_.Write(AsBytes(std::array{rows, step_.step_rows, step_.step_tokens,
+                                step_.end, step_.least_packs}));
   if (!header_.omits_row_ids()) out_.Write(AsBytes(step_.row_ids));
   if (!header_.omits_values() && !sources_.empty()) rows_ += rows;
   next_field_ = 0;
@@ -67,8 +73,16 @@ bool RowEncoder::BeginStep() {
 }
 
 void RowEncoder::BeginField() {
-  FieldReader reader(*sources_[next_field_++], step_.row_ids);
+  const size_t field = next_field_++;
+  FieldReader reader(*sources_[field], step_.row_ids);
   out_.Write(AsBytes(reader.extents()));
+  if (header_.codings(field).has_cuts()) {
+    const Cuts cuts = sources_[field]->FindCuts(step_.row_ids);
+    for (int64_t row = 0; row < std::ssize(step_.row_ids); ++row) {
+      out_.Write(AsBytes(std::array{std::ssize(cuts.Of(row))}));
+      out_.Write(AsBytes(cuts.Of(row)));
+    }
+  }
   if (!header_.omits_values()) values_ = std::move(reader);
 }
 
@@ -81,14 +95,14 @@ absl::Status RowDecoder::ReadHeader() {
   std::vector<std::byte> bytes(size);
   JAGFEED_RETURN_IF_ERROR(in_.Read(bytes));
   if (!header_.ParseFromArray(bytes.data(), static_cast<int>(size)) ||
-      header_.conversions_size() != header_.fields_size()) {
+      header_.codings_size() != header_.fields_size()) {
     return MalformedReply("its header does not parse");
   }
   JAGFEED_ASSIGN_OR_RETURN(sent_schema_, FromProto(header_.fields()));
   schema_ = sent_schema_;
   for (int field = 0; field < std::ssize(schema_); ++field) {
     Conversion& conversion = conversions_.emplace_back(schema_[field].dtype);
-    for (const v1::ValueStep& sent : header_.conversions(field).steps()) {
+    for (const v1::ValueStep& sent : header_.codings(field).steps()) {
       JAGFEED_ASSIGN_OR_RETURN(const ValueStep step, FromProto(sent));
       JAGFEED_RETURN_IF_ERROR(conversion.Add(step));
     }
@@ -100,16 +114,17 @@ absl::Status RowDecoder::ReadHeader() {
 absl::StatusOr<bool> RowDecoder::NextStep(Step& step) {
   JAGFEED_ASSIGN_OR_RETURN(const bool ended, in_.AtEnd());
   if (ended) return false;
-  std::array<int64_t, 4> words = {};
+  std::array<int64_t, 5> words = {};
   JAGFEED_RETURN_IF_ERROR(ReadWords(words));
-  const auto [rows, step_rows, step_tokens, end] = words;
-  if (rows < 0 || rows > kMaxBatchRows) {
+  const auto [rows, step_rows, step_tokens, end, least_packs] = words;
+  if (rows < 0 || std::max(rows, least_packs) > kMaxBatchRows) {
     return MalformedReply("a step has a bad row count");
   }
   step.row_ids.resize(rows);
   step.step_rows = step_rows;
   step.step_tokens = step_tokens;
   step.end = end;
+  step.least_packs = least_packs;
   if (!header_.omits_row_ids())
     JAGFEED_RETURN_IF_ERROR(ReadWords(step.row_ids));
   return true;
@@ -135,6 +150,20 @@ absl::StatusOr<std::vector<int64_t>> RowDecoder::Measure(int field,
   }
   value_bytes_ = ValueBytes(sent, std::ssize(rows), extents);
   return extents;
+}
+
+absl::StatusOr<Cuts> RowDecoder::FindCuts(int field, RowIds rows) {
+  Cuts cuts;
+  if (!header_.codings(field).has_cuts()) return cuts;
+  for (size_t row = 0; row < rows.size(); ++row, cuts.EndRow()) {
+    int64_t count = 0;
+    JAGFEED_RETURN_IF_ERROR(ReadWords({&count, 1}));
+    for (int64_t place = 0; count > 0; --count) {
+      JAGFEED_RETURN_IF_ERROR(ReadWords({&place, 1}));
+      cuts.Add(place);
+    }
+  }
+  return cuts;
 }
 
 absl::Status RowDecoder::Read(int field, RowIds /*rows*/, ValueSink& sink) {

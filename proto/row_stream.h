@@ -50,6 +50,7 @@ class RowEncoder {
   Step step_;
   size_t next_field_ = 0;
   FieldReader values_;
+  absl::Status failure_;
 };
 
 // Checks all that it reads: a bad reply is an error, never a crash.
@@ -68,6 +69,7 @@ class RowDecoder final : public RowSource {
   absl::StatusOr<bool> NextStep(Step& step);
 
   absl::StatusOr<std::vector<int64_t>> Measure(int field, RowIds rows) override;
+  absl::StatusOr<Cuts> FindCuts(int field, RowIds rows) override;
   absl::Status Read(int field, RowIds rows, ValueSink& sink) override;
 
  private:

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/core/collate/collate.h"
@@ -20,7 +21,7 @@ class BatchesReply final : public Reply {
     // Every response that holds a Batch has the same encoding as this one.
     v1::StreamBatchesResponse response;
     v1::Batch& part = *response.mutable_batch();
-    if (columns_.done()) {
+    if (done()) {
       Step step;
       if (!reading_.steps->Next(step)) return false;
       JAGFEED_RETURN_IF_ERROR(BeginBatch(std::move(step), part));
@@ -31,9 +32,10 @@ class BatchesReply final : public Reply {
     unsent_ids_ = unsent_ids_.subspan(ids);
     if (unsent_ids_.empty()) {
       columns_.Fill(wire::kMessageBytes, *part.mutable_columns());
+      segments_.Fill(wire::kMessageBytes / 2, *part.mutable_cu_seqlens());
     }
-    part.set_continued(!columns_.done());
-    if (columns_.done()) batch_ = {};
+    part.set_continued(!done());
+    if (done()) batch_ = {};
     message = wire::Serialize(response);
     return true;
   }
@@ -41,6 +43,8 @@ class BatchesReply final : public Reply {
   int64_t rows() const override { return rows_; }
 
  private:
+  bool done() const { return columns_.done() && segments_.done(); }
+
   absl::Status BeginBatch(Step step, v1::Batch& part) {
     part.set_step_rows(step.step_rows);
     part.set_step_tokens(step.step_tokens);
@@ -52,13 +56,25 @@ class BatchesReply final : public Reply {
         batch_, Collate(reading_.layout, std::move(step), *reading_.view));
     rows_ += std::ssize(batch_.row_ids);
     unsent_ids_ = batch_.row_ids;
-    for (const BatchField& field : batch_.fields) {
+    bounds_.clear();
+    for (int index = 0; index < std::ssize(batch_.fields); ++index) {
+      const BatchField& field = batch_.fields[index];
       const Shape& shape = field.values.shape;
       columns_.Add({.field = field.layout->field.name,
                     .dtype = field.values.dtype,
                     .shape = one_row_ ? shape.WithoutFirstAxis() : shape,
                     .extents = field.extents,
                     .values = field.values.buffer.span()});
+      if (field.layout->Is(Layout::kPacked) ||
+          reading_.view->source(index).has_cuts()) {
+        JAGFEED_ASSIGN_OR_RETURN(const Tensor bounds, field.CuSeqlens());
+        bounds_.push_back(bounds);
+        segments_.Add({field.layout->field.name,
+                       bounds.dtype,
+                       bounds.shape,
+                       {},
+                       bounds.buffer.span()});
+      }
     }
     return absl::OkStatus();
   }
@@ -67,32 +83,36 @@ class BatchesReply final : public Reply {
   const bool one_row_;
   int64_t rows_ = 0;
 
-  Batch batch_;  // The rest refers to this.
+  Batch batch_;
+  std::vector<Tensor> bounds_;
+  // These refer to the two above.
   std::span<const int64_t> unsent_ids_;
   wire::ColumnSplitter columns_;
+  wire::ColumnSplitter segments_;
 };
 
 }  // namespace
 
-OpenedReply OpenReply(const Resolver& resolver, const v1::GetRequest& request) {
+OpenedReply OpenReply(const Planner& planner, const v1::GetRequest& request) {
   v1::GetBatchRequest batch;
   *batch.mutable_view() = request.view();
   batch.add_rows(request.row());
-  JAGFEED_ASSIGN_OR_RETURN(Reading reading, ResolveBatch(resolver, batch));
+  JAGFEED_ASSIGN_OR_RETURN(Reading reading,
+                           ResolveBatch(planner.resolver(), batch));
   return std::make_unique<BatchesReply>(std::move(reading), /*one_row=*/true);
 }
 
-OpenedReply OpenReply(const Resolver& resolver,
+OpenedReply OpenReply(const Planner& planner,
                       const v1::GetBatchRequest& request) {
-  JAGFEED_ASSIGN_OR_RETURN(Reading reading, ResolveBatch(resolver, request));
+  JAGFEED_ASSIGN_OR_RETURN(Reading reading,
+                           ResolveBatch(planner.resolver(), request));
   return std::make_unique<BatchesReply>(std::move(reading), /*one_row=*/false);
 }
 
-OpenedReply OpenReply(const Resolver& resolver,
+OpenedReply OpenReply(const Planner& planner,
                       const v1::StreamBatchesRequest& request) {
   JAGFEED_ASSIGN_OR_RETURN(Reading reading,
-                           ResolveEpoch(resolver, request.epoch()));
-  JAGFEED_RETURN_IF_ERROR(CheckAllRowsFit(reading.layout, *reading.view));
+                           ResolveEpoch(planner, request.epoch()));
   return std::make_unique<BatchesReply>(std::move(reading), /*one_row=*/false);
 }
 

@@ -7,12 +7,15 @@ namespace jagfeed::server {
 namespace {
 
 constexpr size_t kMostEntries = 1024;
+constexpr size_t kMostForgotten = 64;
 
 }  // namespace
 
 void Cache::Forget(const std::string& instance) {
   Entries gone;
   const std::lock_guard lock(mutex_);
+  forgotten_.push_back(instance);
+  if (forgotten_.size() > kMostForgotten) forgotten_.pop_front();
   for (auto it = entries_.begin(); it != entries_.end();) {
     const auto entry = it++;
     if (std::ranges::count((*entry)->instances, instance) > 0) {
@@ -27,6 +30,9 @@ std::shared_ptr<Cache::Entry> Cache::Touch(
   const std::lock_guard lock(mutex_);
   if (const auto it = index_.find(key); it != index_.end()) {
     entries_.splice(entries_.begin(), entries_, it->second);
+  } else if (std::ranges::find_first_of(instances, forgotten_) !=
+             instances.end()) {
+    return std::make_shared<Entry>(key, instances);
   } else {
     entries_.push_front(std::make_shared<Entry>(key, instances));
     index_.emplace(key, entries_.begin());

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <list>
 #include <map>
 #include <memory>
@@ -74,6 +75,9 @@ class Cache {
   // A buffer that several entries share counts once.
   std::map<const std::byte*, int> holders_;
   int64_t bytes_ = 0;
+  // The latest to be forgotten. A call that found one just before may still
+  // ask.
+  std::deque<std::string> forgotten_;
 };
 
 }  // namespace jagfeed::server

@@ -1,5 +1,6 @@
 #include "jagfeed/server/push.h"
 
+#include <algorithm>
 #include <memory>
 #include <mutex>
 #include <utility>
@@ -9,6 +10,7 @@
 #include "jagfeed/core/base/arithmetic.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/proto/column_pieces.h"
+#include "spdlog/spdlog.h"
 
 namespace jagfeed::server {
 namespace {
@@ -16,7 +18,7 @@ namespace {
 // Cancels a call, unless it is destroyed in time.
 class Deadline {
  public:
-  Deadline(grpc::ServerContext& context, std::chrono::milliseconds timeout) {
+  Deadline(grpc::ServerContext& context, std::chrono::nanoseconds timeout) {
     target_->context = &context;
     alarm_.Set(std::chrono::system_clock::now() + timeout,
                [target = target_](bool expired) {
@@ -39,6 +41,36 @@ class Deadline {
 
   const std::shared_ptr<Target> target_ = std::make_shared<Target>();
   grpc::Alarm alarm_;
+};
+
+// Reads the messages of a call that holds something others need. It is
+// cancelled once it has kept them waiting for `timeout`, less a second for each
+// MiB that has come since. So neither a stall nor a trickle holds on for long.
+template <typename Request>
+class HurriedReader {
+ public:
+  HurriedReader(grpc::ServerContext& context,
+                grpc::ServerReader<Request>& reader,
+                std::chrono::milliseconds timeout)
+      : context_(context), reader_(reader), timeout_(timeout), left_(timeout) {}
+
+  bool Read(Request& request) {
+    const auto start = std::chrono::steady_clock::now();
+    const Deadline deadline(context_, left_);
+    const bool more = reader_.Read(&request);
+    const std::chrono::microseconds earned(request.ByteSizeLong());
+    left_ = std::min(
+        timeout_, left_ + earned - (std::chrono::steady_clock::now() - start));
+    if (!more && context_.IsCancelled())
+      spdlog::warn("an upload stalled or was cancelled");
+    return more;
+  }
+
+ private:
+  grpc::ServerContext& context_;
+  grpc::ServerReader<Request>& reader_;
+  const std::chrono::nanoseconds timeout_;
+  std::chrono::nanoseconds left_;
 };
 
 }  // namespace
@@ -73,10 +105,9 @@ absl::StatusOr<v1::PushResponse> ReceivePush(
       (*store)->Push(first.push_id(), [&](Appender& appender) {
         written = true;
         JAGFEED_RETURN_IF_ERROR(add(first, appender));
-        while (more) {
+        for (HurriedReader hurried(context, reader, timeout); more;) {
           JAGFEED_RETURN_IF_ERROR(add(next, appender));
-          const Deadline deadline(context, timeout);
-          more = reader.Read(&next);
+          more = hurried.Read(next);
         }
         return context.IsCancelled() ? absl::CancelledError()
                                      : absl::OkStatus();
@@ -94,8 +125,9 @@ absl::StatusOr<v1::PushResponse> ReceivePush(
 }
 
 absl::StatusOr<std::string> ReceivePositions(
+    grpc::ServerContext& context,
     grpc::ServerReader<v1::PutPositionsRequest>& reader,
-    const Resolver& resolver) {
+    const Resolver& resolver, std::chrono::milliseconds timeout) {
   v1::PutPositionsRequest request;
   if (!reader.Read(&request) || request.count() < 0) {
     return InvalidArgument("the first message needs the count of positions");
@@ -106,9 +138,10 @@ absl::StatusOr<std::string> ReceivePositions(
       const Buffer positions,
       Buffer::Allocate(SaturatingMultiply(count, sizeof(int64_t))));
   CopyingSink sink(positions.span());
+  HurriedReader hurried(context, reader, timeout);
   do {
     sink.Write(AsBytes(wire::AsSpan(request.values())));
-  } while (reader.Read(&request));
+  } while (hurried.Read(request));
   if (!sink.filled()) {
     return InvalidArgument("the positions that came are not the ", count,
                            " that were declared");

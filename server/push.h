@@ -1,4 +1,5 @@
-// The calls in which the client streams.
+// The calls in which the client streams. One that stalls for `timeout`, or only
+// trickles, is cancelled.
 
 #ifndef JAGFEED_SERVER_PUSH_H_
 #define JAGFEED_SERVER_PUSH_H_
@@ -16,8 +17,7 @@
 
 namespace jagfeed::server {
 
-// Serves one Push call, on its thread. Once the push holds up others, the call
-// is cancelled if any message takes longer than `timeout` to come.
+// Serves one Push call, on its thread.
 absl::StatusOr<v1::PushResponse> ReceivePush(
     grpc::ServerContext& context, grpc::ServerReader<v1::PushRequest>& reader,
     const Catalog& catalog, Metrics& metrics,
@@ -25,8 +25,9 @@ absl::StatusOr<v1::PushResponse> ReceivePush(
 
 // Serves one PutPositions call, and returns the digest.
 absl::StatusOr<std::string> ReceivePositions(
+    grpc::ServerContext& context,
     grpc::ServerReader<v1::PutPositionsRequest>& reader,
-    const Resolver& resolver);
+    const Resolver& resolver, std::chrono::milliseconds timeout);
 
 }  // namespace jagfeed::server
 

@@ -11,7 +11,7 @@
 #include "jagfeed/core/plan/step.h"
 #include "jagfeed/core/view/field_slice.h"
 #include "jagfeed/core/view/resolved_view.h"
-#include "jagfeed/server/resolver.h"
+#include "jagfeed/server/planner.h"
 #include "jagfeed/v1/service.pb.h"
 
 namespace jagfeed::server {
@@ -22,14 +22,12 @@ struct Reading {
   std::shared_ptr<const ResolvedView> view;
   std::unique_ptr<StepSource> steps;
   BatchLayout layout;
-  // For an epoch: where it starts, and how many steps the whole has.
-  std::optional<Cursor> start = {};
-  int64_t epoch_steps = 0;
+  std::optional<Cursor> start = {};  // For an epoch.
 };
 
 absl::StatusOr<Reading> ResolveBatch(const Resolver& resolver,
                                      const v1::GetBatchRequest& request);
-absl::StatusOr<Reading> ResolveEpoch(const Resolver& resolver,
+absl::StatusOr<Reading> ResolveEpoch(const Planner& planner,
                                      const v1::Epoch& epoch);
 
 absl::StatusOr<FieldSlice> ResolveSlice(const Resolver& resolver,

@@ -6,8 +6,8 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
+#include "jagfeed/server/planner.h"
 #include "jagfeed/server/reply.h"
-#include "jagfeed/server/resolver.h"
 #include "jagfeed/v1/service.pb.h"
 
 namespace jagfeed::server {
@@ -15,23 +15,21 @@ namespace jagfeed::server {
 using OpenedReply = absl::StatusOr<std::unique_ptr<Reply>>;
 
 // Unpadded rows, for an SDK to collate: rows_reply.cc.
-OpenedReply OpenReply(const Resolver& resolver,
+OpenedReply OpenReply(const Planner& planner,
                       const v1::StreamRowsRequest& request);
 
 // Finished batches: batch_replies.cc.
-OpenedReply OpenReply(const Resolver& resolver, const v1::GetRequest& request);
-OpenedReply OpenReply(const Resolver& resolver,
+OpenedReply OpenReply(const Planner& planner, const v1::GetRequest& request);
+OpenedReply OpenReply(const Planner& planner,
                       const v1::GetBatchRequest& request);
-OpenedReply OpenReply(const Resolver& resolver,
+OpenedReply OpenReply(const Planner& planner,
                       const v1::StreamBatchesRequest& request);
 
 // One pass over a view: scan_replies.cc.
-OpenedReply OpenReply(const Resolver& resolver,
+OpenedReply OpenReply(const Planner& planner,
                       const v1::ShuffleRequest& request);
-OpenedReply OpenReply(const Resolver& resolver,
-                      const v1::SliceRequest& request);
-OpenedReply OpenReply(const Resolver& resolver,
-                      const v1::ShapeRequest& request);
+OpenedReply OpenReply(const Planner& planner, const v1::SliceRequest& request);
+OpenedReply OpenReply(const Planner& planner, const v1::ShapeRequest& request);
 
 }  // namespace jagfeed::server
 

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <functional>
+#include <iterator>
 #include <optional>
 #include <utility>
 
 #include "jagfeed/core/base/limits.h"
 #include "jagfeed/core/base/status.h"
+#include "jagfeed/core/view/combine.h"
 #include "jagfeed/proto/convert_view.h"
 
 namespace jagfeed::server {
@@ -54,34 +56,102 @@ std::optional<int64_t> ExplicitEnd(const v1::View& view) {
   return std::nullopt;
 }
 
+// Calls visit(part) for each part that is a dataset, in order.
+void ForEachDataset(v1::View& view, absl::FunctionRef<void(v1::View&)> visit) {
+  if (view.parts().empty()) visit(view);
+  for (v1::View& part : *view.mutable_parts()) ForEachDataset(part, visit);
+}
+
+// The operations on the longest path from the view to a dataset.
+int Depth(const v1::View& view) {
+  int deepest = 0;
+  for (const v1::View& part : view.parts())
+    deepest = std::max(deepest, 1 + Depth(part));
+  return view.operations_size() + deepest;
+}
+
 }  // namespace
 
 void Pin(const Resolved& resolved, v1::View& view) {
-  view.set_instance(resolved.instances.front());
-  view.set_snapshot_rows(resolved.data.snapshot_rows.front());
+  size_t index = 0;
+  ForEachDataset(view, [&](v1::View& dataset) {
+    dataset.set_instance(resolved.instances[index]);
+    dataset.set_snapshot_rows(resolved.data.snapshot_rows[index++]);
+  });
 }
 
 absl::StatusOr<Resolved> Resolver::Resolve(
     const v1::View& view, int64_t epoch,
     std::span<const int64_t> snapshot_rows) const {
-  if (view.operations_size() > kMaxOperations) {
+  if (Depth(view) > kMaxOperations) {
     return InvalidArgument("a view may have ", kMaxOperations, " operations");
   }
-  JAGFEED_ASSIGN_OR_RETURN(Resolved base, ResolveDataset(view, snapshot_rows));
+  return ResolvePart(view, epoch, snapshot_rows);
+}
+
+absl::StatusOr<Resolved> Resolver::ResolvePart(
+    const v1::View& view, int64_t epoch,
+    std::span<const int64_t>& snapshot_rows) const {
+  JAGFEED_ASSIGN_OR_RETURN(Resolved base,
+                           view.parts().empty() && !view.has_mix()
+                               ? ResolveDataset(view, snapshot_rows)
+                               : Combine(view, epoch, snapshot_rows));
   return ApplyAll(std::move(base), view, epoch);
 }
 
+absl::StatusOr<Resolved> Resolver::Combine(
+    const v1::View& view, int64_t epoch,
+    std::span<const int64_t>& snapshot_rows) const {
+  Resolved whole = {.view = {}, .data = {}, .instances = {}, .agreed = true};
+  ViewParts parts;
+  for (const v1::View& spec : view.parts()) {
+    const absl::StatusOr<Resolved> part =
+        ResolvePart(spec, epoch, snapshot_rows);
+    JAGFEED_RETURN_IF_ERROR(
+        Within(part.status(), "part ", Quoted(spec.dataset())));
+    parts.push_back(part->view);
+    std::ranges::copy(part->data.snapshot_rows,
+                      std::back_inserter(whole.data.snapshot_rows));
+    std::ranges::copy(part->instances, std::back_inserter(whole.instances));
+    if (whole.instances.size() > kMaxDatasets) {
+      return InvalidArgument("a view may join ", kMaxDatasets, " datasets");
+    }
+    whole.data.fingerprint = JoinFingerprints(
+        whole.data.fingerprint, part->data.fingerprint, part->view->rows());
+    whole.agreed &= part->agreed;
+    whole.key = Chain(whole.key, part->key);
+  }
+  if (view.has_mix()) {
+    const Digest digest = DigestOf(AsBytes(view.mix().SerializeAsString()));
+    whole.data.fingerprint = Mix(whole.data.fingerprint, digest.low);
+    whole.key = Chain(Chain(whole.key, digest), epoch);
+  }
+  JAGFEED_ASSIGN_OR_RETURN(
+      whole.view,
+      cache_.GetOrMake<ResolvedView>(whole.key, whole.instances, [&] {
+        return view.has_mix()
+                   ? MixParts(parts, wire::FromProto(view.mix()), epoch)
+                   : Concatenate(parts);
+      }));
+  return whole;
+}
+
 absl::StatusOr<Resolved> Resolver::ResolveDataset(
-    const v1::View& view, std::span<const int64_t> snapshot_rows) const {
+    const v1::View& view, std::span<const int64_t>& snapshot_rows) const {
   JAGFEED_ASSIGN_OR_RETURN(const auto store,
                            catalog_.Find(view.dataset(), view.instance()));
   Snapshot snapshot = *store->snapshot();
   int64_t rows =
       view.has_snapshot_rows() ? view.snapshot_rows() : snapshot.rows;
-  if (!snapshot_rows.empty()) rows = snapshot_rows.front();
-  if (rows < 0 || rows > snapshot.rows) {
+  int64_t most = snapshot.rows;
+  if (!snapshot_rows.empty()) {
+    most = std::min(most, rows);
+    rows = snapshot_rows.front();
+    snapshot_rows = snapshot_rows.subspan(1);
+  }
+  if (rows < 0 || rows > most) {
     return FailedPrecondition("a snapshot of ", rows,
-                              " rows is needed, and there are ", snapshot.rows);
+                              " rows is needed, and there are ", most);
   }
   bool agreed = snapshot.sealed && rows == snapshot.rows;
   if (const auto end = ExplicitEnd(view); end && *end <= rows) {

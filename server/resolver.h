@@ -39,7 +39,8 @@ class Resolver {
   Resolver(const Catalog& catalog, Cache& cache)
       : catalog_(catalog), cache_(cache) {}
 
-  // `snapshot_rows`, if not empty, takes the place of the view's own.
+  // `snapshot_rows`, if not empty, takes the place of the view's own, dataset
+  // by dataset.
   absl::StatusOr<Resolved> Resolve(
       const v1::View& view, int64_t epoch = 0,
       std::span<const int64_t> snapshot_rows = {}) const;
@@ -50,8 +51,15 @@ class Resolver {
   absl::StatusOr<Buffer> FindPositions(const std::string& digest) const;
 
  private:
+  // These take what they use from the front of `snapshot_rows`.
+  absl::StatusOr<Resolved> ResolvePart(
+      const v1::View& view, int64_t epoch,
+      std::span<const int64_t>& snapshot_rows) const;
   absl::StatusOr<Resolved> ResolveDataset(
-      const v1::View& view, std::span<const int64_t> snapshot_rows) const;
+      const v1::View& view, std::span<const int64_t>& snapshot_rows) const;
+  absl::StatusOr<Resolved> Combine(
+      const v1::View& view, int64_t epoch,
+      std::span<const int64_t>& snapshot_rows) const;
   absl::StatusOr<Resolved> ApplyAll(Resolved base, const v1::View& view,
                                     int64_t epoch) const;
 

@@ -1,7 +1,7 @@
 #include <utility>
 
 #include "jagfeed/core/base/status.h"
-#include "jagfeed/core/plan/epoch_plan.h"
+#include "jagfeed/core/plan/simple_steps.h"
 #include "jagfeed/proto/convert.h"
 #include "jagfeed/proto/row_stream.h"
 #include "jagfeed/server/reading.h"
@@ -12,8 +12,9 @@ namespace {
 
 class RowsReply final : public Reply {
  public:
-  explicit RowsReply(Reading reading)
-      : encoder_(std::move(reading.view), std::move(reading.steps), {},
+  RowsReply(Reading reading, v1::RowsHeader header)
+      : encoder_(std::move(reading.view), std::move(reading.steps),
+                 std::move(header),
                  /*with_fields=*/true) {}
 
   // All of the view's rows.
@@ -32,36 +33,37 @@ class RowsReply final : public Reply {
 
 }  // namespace
 
-OpenedReply OpenReply(const Resolver& resolver,
+OpenedReply OpenReply(const Planner& planner,
                       const v1::StreamRowsRequest& request) {
   v1::RowsHeader header;
   if (request.has_row_ids()) {
     JAGFEED_ASSIGN_OR_RETURN(const Resolved resolved,
-                             resolver.Resolve(request.row_ids()));
+                             planner.resolver().Resolve(request.row_ids()));
     return std::make_unique<RowsReply>(resolved.view, header,
                                        /*with_fields=*/false);
   }
-  header.set_omits_row_ids(true);
+  header.set_omits_row_ids(request.has_shape() || request.has_slice());
   if (request.has_shape()) {
     JAGFEED_ASSIGN_OR_RETURN(const auto view,
-                             ResolveField(resolver, request.shape()));
+                             ResolveField(planner.resolver(), request.shape()));
     header.set_omits_values(true);
     return std::make_unique<RowsReply>(view, header, /*with_fields=*/true);
   }
   if (request.has_slice()) {
     JAGFEED_ASSIGN_OR_RETURN(FieldSlice slice,
-                             ResolveSlice(resolver, request.slice()));
+                             ResolveSlice(planner.resolver(), request.slice()));
     wire::Append(slice.shape, *header.mutable_slice_shape());
     header.set_slice_elements(slice.elements);
     return std::make_unique<RowsReply>(
         std::make_shared<ResolvedView>(std::move(slice.view)), header,
         /*with_fields=*/true);
   }
-  JAGFEED_ASSIGN_OR_RETURN(Reading reading,
-                           request.has_batch()
-                               ? ResolveBatch(resolver, request.batch())
-                               : ResolveEpoch(resolver, request.epoch()));
-  return std::make_unique<RowsReply>(std::move(reading));
+  JAGFEED_ASSIGN_OR_RETURN(
+      Reading reading, request.has_batch()
+                           ? ResolveBatch(planner.resolver(), request.batch())
+                           : ResolveEpoch(planner, request.epoch()));
+  if (reading.start) *header.mutable_cursor() = wire::ToProto(*reading.start);
+  return std::make_unique<RowsReply>(std::move(reading), header);
 }
 
 }  // namespace jagfeed::server

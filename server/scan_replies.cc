@@ -1,8 +1,7 @@
 #include <utility>
-#include <vector>
 
 #include "jagfeed/core/base/status.h"
-#include "jagfeed/core/plan/epoch_plan.h"
+#include "jagfeed/core/plan/simple_steps.h"
 #include "jagfeed/core/view/field_reader.h"
 #include "jagfeed/proto/column_pieces.h"
 #include "jagfeed/proto/convert_view.h"
@@ -53,7 +52,7 @@ OpenedReply ReplyByBlocks(Response first, std::unique_ptr<StepSource> blocks,
       std::move(first), std::move(blocks), std::move(describe));
 }
 
-class SliceReply final : public Reply, private ValueSink {
+class SliceReply final : public Reply {
  public:
   explicit SliceReply(FieldSlice slice)
       : view_(std::make_shared<ResolvedView>(std::move(slice.view))),
@@ -71,10 +70,11 @@ class SliceReply final : public Reply, private ValueSink {
         reader_ = FieldReader(view_->source(0), block_.row_ids);
         if (varies_) more.extents = reader_.extents();
       }
-      values_.clear();
-      JAGFEED_RETURN_IF_ERROR(
-          InField(reader_.ReadAbout(wire::kMessageBytes, *this), more.field));
-      more.values = values_;
+      const FieldReader::Instalment rows = reader_.Next(wire::kMessageBytes);
+      JAGFEED_ASSIGN_OR_RETURN(values_, Buffer::Allocate(rows.bytes));
+      CopyingSink sink(values_.span());
+      JAGFEED_RETURN_IF_ERROR(InField(rows.Read(sink), more.field));
+      more.values = values_.span();
       pieces_.Add(std::move(more));
     }
     wire::Repeated<v1::Column> one;
@@ -88,27 +88,24 @@ class SliceReply final : public Reply, private ValueSink {
   int64_t rows() const override { return block_.end; }
 
  private:
-  void Write(Bytes run) override {
-    values_.insert(values_.end(), run.begin(), run.end());
-  }
-
   const std::shared_ptr<const ResolvedView> view_;
   const std::unique_ptr<StepSource> blocks_;
   const bool varies_;
   Step block_;
   FieldReader reader_;
-  std::vector<std::byte> values_;
+  Buffer values_;
   wire::ColumnSplitter pieces_;  // Holds one column at a time.
 };
 
 }  // namespace
 
-OpenedReply OpenReply(const Resolver& resolver,
+OpenedReply OpenReply(const Planner& planner,
                       const v1::ShuffleRequest& request) {
   v1::ShuffleResponse first;
   v1::View& view = *first.mutable_view() = request.view();
   *view.add_operations()->mutable_shuffle() = request.shuffle();
-  JAGFEED_ASSIGN_OR_RETURN(const Resolved resolved, resolver.Resolve(view));
+  JAGFEED_ASSIGN_OR_RETURN(const Resolved resolved,
+                           planner.resolver().Resolve(view));
   Pin(resolved, view);
   // So that the reply fits a message, and later requests are small.
   for (v1::Operation& operation : *view.mutable_operations()) {
@@ -120,7 +117,7 @@ OpenedReply OpenReply(const Resolver& resolver,
         const Buffer positions,
         Buffer::Copy(AsBytes(wire::AsSpan(list->values()))));
     list->Clear();
-    list->set_digest(resolver.PutPositions(positions));
+    list->set_digest(planner.resolver().PutPositions(positions));
   }
   return ReplyByBlocks(std::move(first),
                        request.omit_order() ? nullptr : PlanScan(resolved.view),
@@ -129,15 +126,15 @@ OpenedReply OpenReply(const Resolver& resolver,
                        });
 }
 
-OpenedReply OpenReply(const Resolver& resolver,
-                      const v1::SliceRequest& request) {
-  JAGFEED_ASSIGN_OR_RETURN(FieldSlice slice, ResolveSlice(resolver, request));
+OpenedReply OpenReply(const Planner& planner, const v1::SliceRequest& request) {
+  JAGFEED_ASSIGN_OR_RETURN(FieldSlice slice,
+                           ResolveSlice(planner.resolver(), request));
   return std::make_unique<SliceReply>(std::move(slice));
 }
 
-OpenedReply OpenReply(const Resolver& resolver,
-                      const v1::ShapeRequest& request) {
-  JAGFEED_ASSIGN_OR_RETURN(const auto view, ResolveField(resolver, request));
+OpenedReply OpenReply(const Planner& planner, const v1::ShapeRequest& request) {
+  JAGFEED_ASSIGN_OR_RETURN(const auto view,
+                           ResolveField(planner.resolver(), request));
   v1::ShapeResponse first;
   wire::Append(view->schema()[0].shape.WithFirstAxis(view->rows()),
                *first.mutable_shape());

@@ -6,11 +6,9 @@
 
 #include "jagfeed/core/base/memory_budget.h"
 #include "jagfeed/core/base/status.h"
-#include "jagfeed/core/collate/collate.h"
 #include "jagfeed/proto/convert.h"
 #include "jagfeed/proto/transport.h"
 #include "jagfeed/server/push.h"
-#include "jagfeed/server/reading.h"
 #include "jagfeed/server/replies.h"
 #include "jagfeed/server/reply_stream.h"
 #include "jagfeed/v1/service.grpc.pb.h"
@@ -138,17 +136,18 @@ class Service final : public Base {
                                resolver_.Resolve(request->view()));
       response->set_rows(resolved.view->rows());
       *response->mutable_fields() = wire::ToProto(resolved.view->schema());
-      response->set_instance(resolved.instances.front());
-      response->set_snapshot_rows(resolved.data.snapshot_rows.front());
+      wire::Append(resolved.instances, *response->mutable_instances());
+      wire::Append(resolved.data.snapshot_rows,
+                   *response->mutable_snapshot_rows());
       return absl::OkStatus();
     });
   }
 
-  grpc::Status PutPositions(Context* /*context*/,
+  grpc::Status PutPositions(Context* context,
                             grpc::ServerReader<v1::PutPositionsRequest>* reader,
                             v1::PutPositionsResponse* response) override {
     const absl::StatusOr<std::string> digest =
-        ReceivePositions(*reader, resolver_);
+        ReceivePositions(*context, *reader, resolver_, push_timeout_);
     if (digest.ok()) response->set_digest(*digest);
     return wire::ToGrpc(digest.status());
   }
@@ -157,12 +156,18 @@ class Service final : public Base {
                          const v1::PlanEpochRequest* request,
                          v1::PlanEpochResponse* response) override {
     return Handle(request->epoch().view().dataset(), [&] {
-      JAGFEED_ASSIGN_OR_RETURN(const Reading reading,
-                               ResolveEpoch(resolver_, request->epoch()));
-      JAGFEED_RETURN_IF_ERROR(CheckAllRowsFit(reading.layout, *reading.view));
-      response->set_steps(reading.epoch_steps);
-      *response->mutable_cursor() =
-          wire::ToProto(reading.start.value_or(Cursor()));
+      JAGFEED_ASSIGN_OR_RETURN(PlannedEpoch planned,
+                               planner_.Plan(request->epoch()));
+      const EpochPlan& plan = *planned.whole;
+      if (request->skip_steps() > 0 && !request->epoch().has_cursor()) {
+        planned.start.position =
+            plan.PositionAfter(std::min(request->skip_steps(), plan.steps()));
+      }
+      response->set_steps(plan.steps());
+      response->set_steps_left(planned.rest->StepsFrom(planned.start.position));
+      *response->mutable_cursor() = wire::ToProto(planned.start);
+      if (request->with_stats())
+        *response->mutable_stats() = wire::ToProto(PlanStats::Of(plan));
       return absl::OkStatus();
     });
   }
@@ -205,7 +210,7 @@ class Service final : public Base {
           Request request;
           JAGFEED_RETURN_IF_ERROR(wire::Parse(bytes, request));
           dataset = wire::ViewOf(request).dataset();
-          return OpenReply(resolver_, request);
+          return OpenReply(planner_, request);
         },
         workers_, metrics_);
   }
@@ -216,6 +221,7 @@ class Service final : public Base {
   // Half of what buffers may take up.
   Cache cache_{UsableMemory() / 10};
   const Resolver resolver_{catalog_, cache_};
+  const Planner planner_{resolver_, cache_};
   // More than the cores on a small machine: a gather may wait for the disk.
   WorkerPool workers_{std::max(4U, std::thread::hardware_concurrency())};
 };

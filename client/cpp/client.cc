@@ -3,7 +3,7 @@
 #include "jagfeed/client/internal/view_state.h"
 #include "jagfeed/core/base/hash.h"
 #include "jagfeed/core/base/status.h"
-#include "jagfeed/proto/convert.h"
+#include "jagfeed/proto/convert_view.h"
 
 namespace jagfeed {
 namespace {
@@ -52,6 +52,26 @@ absl::StatusOr<Dataset> Client::Open(const std::string& name) const {
   JAGFEED_RETURN_IF_ERROR(
       connection_->Ask("DescribeDataset", request, response));
   return MakeHandle(connection_, response.dataset());
+}
+
+absl::StatusOr<View> Client::Restore(const std::string& saved) const {
+  v1::SavedView parsed;
+  if (!parsed.ParseFromString(saved))
+    return InvalidArgument("this is not a saved view");
+  auto state = std::make_shared<internal::ViewState>();
+  state->connection = connection_;
+  state->spec = parsed.view();
+  for (const std::string& bytes : parsed.lists()) {
+    JAGFEED_ASSIGN_OR_RETURN(const Buffer list, Buffer::Copy(AsBytes(bytes)));
+    state->lists.emplace(wire::PositionsDigest(list.span<const int64_t>()),
+                         list);
+  }
+  JAGFEED_RETURN_IF_ERROR(state->Resolve());
+  if (parsed.view().parts().empty() && !parsed.view().has_snapshot_rows()) {
+    state->spec.clear_snapshot_rows();
+    state->rows.reset();
+  }
+  return View(std::move(state));
 }
 
 absl::StatusOr<std::vector<std::string>> Client::Datasets() const {

@@ -18,6 +18,7 @@
 
 #include "absl/status/statusor.h"
 #include "jagfeed/client/client_options.h"
+#include "jagfeed/client/combine.h"
 #include "jagfeed/client/dataset.h"
 #include "jagfeed/core/tensor/schema.h"
 
@@ -44,6 +45,8 @@ class Client {
   absl::StatusOr<Dataset> Create(const std::string& name, const Schema& schema,
                                  const CreateOptions& options = {}) const;
   absl::StatusOr<Dataset> Open(const std::string& name) const;
+  // From View::Save, in any process. A dataset itself comes back as it is now.
+  absl::StatusOr<View> Restore(const std::string& saved) const;
   // The names, sorted.
   absl::StatusOr<std::vector<std::string>> Datasets() const;
   absl::Status Drop(const std::string& name) const;

@@ -32,8 +32,9 @@ absl::Status SendPush(internal::Call& call, v1::PushRequest request,
 const std::string& Dataset::instance() const { return state().spec.instance(); }
 
 absl::StatusOr<DatasetInfo> Dataset::Describe() const {
-  JAGFEED_ASSIGN_OR_RETURN(const v1::Dataset dataset,
-                           state().DescribeDataset());
+  JAGFEED_ASSIGN_OR_RETURN(
+      const v1::Dataset dataset,
+      state().DescribeDataset(state().connection->interrupt()));
   return DatasetInfo{dataset.rows(), dataset.sealed(), dataset.stored_bytes()};
 }
 
@@ -73,20 +74,31 @@ absl::Status Dataset::Seal() const {
 
 absl::Status Dataset::Wait(int64_t rows, absl::Duration timeout) const {
   const absl::Time deadline = absl::Now() + timeout;
+  std::string shortfall =
+      absl::StrCat("dataset ", Quoted(name()), " is out of reach");
+  const Interrupt check = [&] {
+    if (absl::Now() < deadline) return state().connection->interrupt()();
+    return absl::DeadlineExceededError(
+        absl::StrCat(shortfall, " after ", absl::FormatDuration(timeout)));
+  };
   for (absl::Duration pause = absl::Milliseconds(1);;
        pause = std::min(2 * pause, internal::kInterruptInterval)) {
-    JAGFEED_ASSIGN_OR_RETURN(const DatasetInfo info, Describe());
-    if (info.rows >= rows) return absl::OkStatus();
-    const std::string shortfall = absl::StrCat(
-        "dataset ", Quoted(name()), " has ", info.rows, " of ", rows, " rows");
-    if (info.sealed) return FailedPrecondition(shortfall, ", and is sealed");
-    if (absl::Now() >= deadline) {
-      return absl::DeadlineExceededError(
-          absl::StrCat(shortfall, " after ", absl::FormatDuration(timeout)));
-    }
+    JAGFEED_ASSIGN_OR_RETURN(const v1::Dataset now,
+                             state().DescribeDataset(check));
+    if (now.rows() >= rows) return absl::OkStatus();
+    shortfall = absl::StrCat("dataset ", Quoted(name()), " has ", now.rows(),
+                             " of ", rows, " rows");
+    if (now.sealed()) return FailedPrecondition(shortfall, ", and is sealed");
+    JAGFEED_RETURN_IF_ERROR(check());
     absl::SleepFor(pause);
-    JAGFEED_RETURN_IF_ERROR(state().connection->interrupt()());
   }
+}
+
+absl::StatusOr<View> Dataset::Snapshot(int64_t rows) const {
+  auto pinned = std::make_shared<internal::ViewState>(state());
+  pinned->spec.set_snapshot_rows(rows);
+  JAGFEED_RETURN_IF_ERROR(pinned->Resolve());
+  return View(std::move(pinned));
 }
 
 }  // namespace jagfeed

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -29,6 +30,8 @@ struct RowRange {
 class Dataset : public View {
  public:
   using View::View;
+  // Precondition: it is a dataset itself, as from Client::Restore.
+  explicit Dataset(View view) : View(std::move(view)) {}
 
   // Random. Tells this dataset from any other that has had its name.
   const std::string& instance() const;
@@ -47,6 +50,9 @@ class Dataset : public View {
   // Waits for at least `rows` rows. DEADLINE_EXCEEDED after `timeout`, and
   // FAILED_PRECONDITION if the dataset is sealed with fewer.
   absl::Status Wait(int64_t rows, absl::Duration timeout) const;
+
+  // The dataset as it was when it had this many rows.
+  absl::StatusOr<View> Snapshot(int64_t rows) const;
 };
 
 }  // namespace jagfeed

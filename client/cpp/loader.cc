@@ -1,10 +1,13 @@
 #include "jagfeed/client/loader.h"
 
+#include <algorithm>
 #include <mutex>
+#include <tuple>
 
 #include "jagfeed/client/internal/batch_stream.h"
 #include "jagfeed/client/internal/prefetcher.h"
 #include "jagfeed/client/internal/view_state.h"
+#include "jagfeed/core/base/arithmetic.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/proto/convert.h"
 
@@ -15,22 +18,25 @@ namespace jagfeed {
 class Loader::Progress {
  public:
   enum class Phase : uint8_t {
-    kFresh,     // The cursor's epoch comes next, on a new snapshot.
-    kResuming,  // The rest of the cursor's epoch comes next.
-    kRunning,   // A pass is at the cursor.
-    kLeft,      // That pass was abandoned, so the following epoch comes next.
+    kFresh,    // The state's pass comes next, and has no snapshot yet.
+    kSettled,  // The rest of the state's pass comes next.
+    kRunning,  // That pass is giving batches.
+    kLeft,     // It was abandoned, so the one after it comes next.
   };
 
   struct Place {
-    Cursor cursor;
-    int64_t steps = 0;
+    State state;
+    int64_t epoch_steps = 0;
     Phase phase = Phase::kFresh;
   };
 
-  Progress(std::shared_ptr<const internal::ViewState> view, v1::Epoch options)
-      : view_(std::move(view)), options_(std::move(options)) {}
+  Progress(std::shared_ptr<const internal::ViewState> view, v1::Epoch options,
+           int64_t steps)
+      : view_(std::move(view)), options_(std::move(options)), steps_(steps) {}
 
   const auto& view() const { return view_; }
+  // Of every pass, or 0 if a pass is an epoch.
+  int64_t steps() const { return steps_; }
 
   Place place() const {
     const std::lock_guard lock(mutex_);
@@ -41,93 +47,140 @@ class Loader::Progress {
   uint64_t MoveTo(const Place& place) {
     const std::lock_guard lock(mutex_);
     place_ = place;
-    return ++pass_;
+    return ++owner_;
   }
 
-  void Update(uint64_t pass, auto change) {
+  void Update(uint64_t pass_id, auto change) {
     const std::lock_guard lock(mutex_);
-    if (pass == pass_ && place_.phase == Phase::kRunning) change(place_);
+    if (pass_id == owner_ && place_.phase != Phase::kFresh) change(place_);
   }
 
-  // Where the next batch comes from, if no new pass begins while one runs.
-  absl::StatusOr<Place> Upcoming(const Place& now) const {
-    switch (now.phase) {
-      case Phase::kFresh: return PlanStartOf(now.cursor.epoch);
-      case Phase::kLeft: return PlanStartOf(now.cursor.epoch + 1);
-      default: return now;
+  // Moves on to the start of the next pass.
+  void Advance(Place& place) const {
+    State& state = place.state;
+    if (steps_ == 0) {
+      ++state.cursor.epoch;
+      state.cursor.position = 0;
+    }
+    ++state.pass;
+    state.step = 0;
+    place.phase = Phase::kFresh;
+  }
+
+  // Where the next batch comes from, unless a new pass begins while one runs.
+  absl::StatusOr<Place> Upcoming(Place place) const {
+    if (place.phase == Phase::kLeft) Advance(place);
+    const Cursor& cursor = place.state.cursor;
+    if (place.phase != Phase::kFresh || cursor.position > 0) return place;
+    return Seek(cursor.epoch, 0, place.state.pass);
+  }
+
+  // The start of pass `pass`, which is `skipped` steps into `epoch`.
+  absl::StatusOr<Place> Seek(int64_t epoch, int64_t skipped,
+                             int64_t pass) const {
+    v1::PlanEpochRequest request;
+    *request.mutable_epoch() = options_;
+    for (;; ++epoch) {
+      request.mutable_epoch()->set_number(epoch);
+      request.set_skip_steps(skipped);
+      JAGFEED_ASSIGN_OR_RETURN(const v1::PlanEpochResponse plan, Ask(request));
+      if (steps_ > 0 && plan.steps() == 0) return internal::NoStepsToRepeat();
+      if (skipped == 0 || skipped < plan.steps()) {
+        return Place{{wire::FromProto(plan.cursor()), pass}, plan.steps()};
+      }
+      skipped -= plan.steps();
     }
   }
 
-  absl::StatusOr<Place> PlanStartOf(int64_t epoch) const {
-    v1::Epoch start = options_;
-    start.set_number(epoch);
-    return Plan(std::move(start));
-  }
-
-  absl::StatusOr<Place> Plan(v1::Epoch epoch) const {
+  absl::StatusOr<v1::PlanEpochResponse> Plan(const Cursor& cursor,
+                                             bool with_stats = false) const {
     v1::PlanEpochRequest request;
-    *request.mutable_epoch() = std::move(epoch);
-    v1::PlanEpochResponse response;
-    JAGFEED_RETURN_IF_ERROR(view_->Ask("PlanEpoch", request, response));
-    return Place{wire::FromProto(response.cursor()), response.steps()};
-  }
-
-  v1::Epoch From(const Cursor& cursor) const {
-    v1::Epoch epoch = options_;
-    *epoch.mutable_cursor() = wire::ToProto(cursor);
-    return epoch;
+    *request.mutable_epoch() = RowsFrom(cursor).epoch();
+    request.set_with_stats(with_stats);
+    return Ask(request);
   }
 
   v1::StreamRowsRequest RowsFrom(const Cursor& cursor) const {
     v1::StreamRowsRequest request;
-    *request.mutable_epoch() = From(cursor);
+    *request.mutable_epoch() = options_;
+    *request.mutable_epoch()->mutable_cursor() = wire::ToProto(cursor);
     return request;
   }
 
+  // For a BatchStream of the rest of the pass.
+  std::optional<int64_t> StepsLeft(const State& state) const {
+    if (steps_ == 0) return std::nullopt;
+    return std::max<int64_t>(steps_ - state.step, 0);
+  }
+
  private:
+  absl::StatusOr<v1::PlanEpochResponse> Ask(
+      const v1::PlanEpochRequest& request) const {
+    v1::PlanEpochResponse response;
+    JAGFEED_RETURN_IF_ERROR(view_->Ask("PlanEpoch", request, response));
+    return response;
+  }
+
   const std::shared_ptr<const internal::ViewState> view_;
   const v1::Epoch options_;
+  const int64_t steps_;
 
   mutable std::mutex mutex_;  // Guards the members below.
   Place place_;
-  uint64_t pass_ = 0;
+  uint64_t owner_ = 0;
 };
 
 absl::StatusOr<Loader> Loader::Create(
     std::shared_ptr<const internal::ViewState> view, const PlanOptions& plan,
-    const CollateOptions& collate) {
+    const CollateOptions& collate, int64_t steps) {
+  if (steps < 0) return InvalidArgument("steps is negative: ", steps);
   v1::Epoch options;
   *options.mutable_view() = view->spec;
   *options.mutable_plan() = wire::ToProto(plan);
   *options.mutable_collate() = wire::ToProto(collate);
-  Loader loader(std::make_shared<Progress>(std::move(view), options));
-  JAGFEED_RETURN_IF_ERROR(loader.SetEpoch(0));
-  return loader;
+  auto progress = std::make_shared<Progress>(std::move(view), options, steps);
+  JAGFEED_ASSIGN_OR_RETURN(const Progress::Place start,
+                           progress->Seek(0, 0, 0));
+  progress->MoveTo(start);
+  return Loader(std::move(progress));
 }
 
 absl::StatusOr<Loader::Pass> Loader::Begin() {
   JAGFEED_RETURN_IF_ERROR(internal::CheckNotForked());
   Progress::Place now = progress_->place();
-  if (now.phase == Progress::Phase::kRunning)
-    now.phase = Progress::Phase::kLeft;
+  if (now.phase == Progress::Phase::kRunning) progress_->Advance(now);
   JAGFEED_ASSIGN_OR_RETURN(Progress::Place start, progress_->Upcoming(now));
-  start.phase = Progress::Phase::kRunning;
+  // It counts as begun only once a batch is asked for, because frameworks make
+  // iterators just to see that they can.
+  start.phase = Progress::Phase::kSettled;
   return Pass(progress_, progress_->MoveTo(start),
               std::make_unique<internal::Prefetcher>(
-                  progress_->view(), progress_->RowsFrom(start.cursor)));
+                  progress_->view(), progress_->RowsFrom(start.state.cursor),
+                  progress_->StepsLeft(start.state)));
 }
 
 absl::StatusOr<int64_t> Loader::Steps() const {
+  if (progress_->steps() > 0) return progress_->steps();
   JAGFEED_ASSIGN_OR_RETURN(const Progress::Place place,
                            progress_->Upcoming(progress_->place()));
-  return place.steps;
+  return place.epoch_steps;
+}
+
+absl::StatusOr<PlanStats> Loader::Stats() const {
+  JAGFEED_ASSIGN_OR_RETURN(const Progress::Place place,
+                           progress_->Upcoming(progress_->place()));
+  JAGFEED_ASSIGN_OR_RETURN(
+      const v1::PlanEpochResponse plan,
+      progress_->Plan(place.state.cursor, /*with_stats=*/true));
+  return wire::FromProto(plan.stats());
 }
 
 absl::StatusOr<std::optional<Batch>> Loader::Peek() const {
   JAGFEED_ASSIGN_OR_RETURN(const Progress::Place place,
                            progress_->Upcoming(progress_->place()));
   internal::BatchStream stream(progress_->view(),
-                               progress_->RowsFrom(place.cursor),
+                               progress_->RowsFrom(place.state.cursor),
+                               progress_->StepsLeft(place.state),
                                progress_->view()->connection->interrupt());
   JAGFEED_ASSIGN_OR_RETURN(auto next, stream.Next());
   if (!next) return std::nullopt;
@@ -135,24 +188,42 @@ absl::StatusOr<std::optional<Batch>> Loader::Peek() const {
 }
 
 absl::Status Loader::SetEpoch(int64_t epoch) {
-  const Progress::Place now = progress_->place();
-  if (now.phase == Progress::Phase::kResuming && now.cursor.epoch == epoch) {
+  using enum Progress::Phase;
+  Progress::Place place = progress_->place();
+  const int64_t steps = progress_->steps();
+  if (epoch < 0) return InvalidArgument("epoch ", epoch, " is out of range");
+  if (epoch == place.state.pass &&
+      (place.phase == kFresh || place.phase == kSettled)) {
     return absl::OkStatus();
   }
-  JAGFEED_ASSIGN_OR_RETURN(const Progress::Place start,
-                           progress_->PlanStartOf(epoch));
-  progress_->MoveTo(start);
+  if (steps == 0) {
+    JAGFEED_ASSIGN_OR_RETURN(place, progress_->Seek(epoch, 0, epoch));
+  } else if (epoch - 1 == place.state.pass && place.phase != kFresh) {
+    progress_->Advance(place);
+  } else {
+    JAGFEED_ASSIGN_OR_RETURN(
+        place, progress_->Seek(0, SaturatingMultiply(epoch, steps), epoch));
+  }
+  progress_->MoveTo(place);
   return absl::OkStatus();
 }
 
-Cursor Loader::cursor() const { return progress_->place().cursor; }
+Loader::State Loader::state() const { return progress_->place().state; }
 
-absl::Status Loader::Resume(const Cursor& cursor) {
-  JAGFEED_ASSIGN_OR_RETURN(Progress::Place place,
-                           progress_->Plan(progress_->From(cursor)));
+absl::Status Loader::Resume(State state) {
+  if (progress_->steps() == 0) state.pass = state.cursor.epoch;
+  if (state.pass < 0 || state.pass == kSaturated || state.step < 0) {
+    return InvalidArgument("step ", state.step, " of pass ", state.pass,
+                           " is out of range");
+  }
+  JAGFEED_ASSIGN_OR_RETURN(const v1::PlanEpochResponse plan,
+                           progress_->Plan(state.cursor));
   // An epoch that has not begun takes a new snapshot, as it would have done.
-  if (cursor.position > 0) place.phase = Progress::Phase::kResuming;
-  progress_->MoveTo(place);
+  const bool begun = state.cursor.position > 0;
+  const int64_t steps = SaturatingAdd(state.step, plan.steps_left());
+  progress_->MoveTo(
+      {std::move(state), steps,
+       begun ? Progress::Phase::kSettled : Progress::Phase::kFresh});
   return absl::OkStatus();
 }
 
@@ -172,18 +243,21 @@ Loader::Pass::~Pass() {
     return;
   }
   progress_->Update(id_, [](Progress::Place& place) {
-    place.phase = Progress::Phase::kLeft;
+    if (place.phase == Progress::Phase::kRunning)
+      place.phase = Progress::Phase::kLeft;
   });
 }
 
 absl::StatusOr<std::optional<Batch>> Loader::Pass::Next() {
   JAGFEED_RETURN_IF_ERROR(internal::CheckNotForked());
   JAGFEED_ASSIGN_OR_RETURN(auto next, prefetcher_->Take());
-  progress_->Update(id_, [&next](Progress::Place& place) {
-    place.cursor.position = next ? next->end : 0;
-    if (next) return;
-    ++place.cursor.epoch;
-    place.phase = Progress::Phase::kFresh;
+  progress_->Update(id_, [&](Progress::Place& place) {
+    if (!next) return progress_->Advance(place);
+    Cursor& cursor = place.state.cursor;
+    if (cursor.epoch != next->epoch->epoch) cursor = *next->epoch;
+    cursor.position = next->end;
+    ++place.state.step;
+    place.phase = Progress::Phase::kRunning;
   });
   if (!next) return std::nullopt;
   return std::move(next->batch);

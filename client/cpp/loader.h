@@ -11,6 +11,7 @@
 #include "jagfeed/core/collate/layout.h"
 #include "jagfeed/core/plan/cursor.h"
 #include "jagfeed/core/plan/plan_options.h"
+#include "jagfeed/core/plan/plan_stats.h"
 
 namespace jagfeed {
 
@@ -19,7 +20,9 @@ struct ViewState;
 class Prefetcher;
 }  // namespace internal
 
-// One rank's batches of a view, epoch after epoch. Thread-safe.
+// One rank's batches of a view, pass after pass. A pass is an epoch or, if the
+// loader was given `steps`, that many steps, which carry on across epochs.
+// Thread-safe.
 //
 //   JAGFEED_ASSIGN_OR_RETURN(Loader::Pass pass, loader.Begin());
 //   while (true) {
@@ -31,14 +34,21 @@ class Loader {
   class Progress;
 
  public:
-  // The batches of one epoch. A thread fetches and collates a few ahead, until
+  // All that it takes to resume. It is the same on every rank.
+  struct State {
+    Cursor cursor;
+    int64_t pass = 0;
+    int64_t step = 0;  // Taken in that pass.
+  };
+
+  // The batches of one pass. A thread fetches and collates a few ahead, until
   // the pass is destroyed. Only a loader's latest pass moves its cursor.
   class Pass {
    public:
     Pass(Pass&&) noexcept;
     ~Pass();
 
-    // Empty at the end of the epoch, and only then: a lost connection is
+    // Empty at the end of the pass, and only then: a lost connection is
     // retried from where it broke, and is an error after the timeout.
     absl::StatusOr<std::optional<Batch>> Next();
 
@@ -58,23 +68,26 @@ class Loader {
   // Users call View::Batches.
   static absl::StatusOr<Loader> Create(
       std::shared_ptr<const internal::ViewState> view, const PlanOptions& plan,
-      const CollateOptions& collate);
+      const CollateOptions& collate, int64_t steps);
 
-  // Starts the next epoch, or the one that SetEpoch or Resume just chose.
+  // Starts the next pass, or the one that SetEpoch or Resume just chose.
   absl::StatusOr<Pass> Begin();
 
-  // The steps in the whole of the current or coming epoch.
+  // The steps in the whole of the current or coming pass.
   absl::StatusOr<int64_t> Steps() const;
+  // Of the whole of the current or coming epoch.
+  absl::StatusOr<PlanStats> Stats() const;
   // The batch that comes next, if any. Moves nothing.
   absl::StatusOr<std::optional<Batch>> Peek() const;
 
-  // Keeps a cursor that Resume loaded, if it is in this epoch.
+  // Chooses the next pass. Keeps a state that Resume loaded, if it is in that
+  // one.
   absl::Status SetEpoch(int64_t epoch);
 
   // Counts the batches that were taken, not those that were prefetched.
-  Cursor cursor() const;
+  State state() const;
   // FAILED_PRECONDITION, with the reason, if the cursor is for another order.
-  absl::Status Resume(const Cursor& cursor);
+  absl::Status Resume(State state);
 
  private:
   explicit Loader(std::shared_ptr<Progress> progress)

@@ -4,7 +4,7 @@
 #include "jagfeed/client/internal/scan.h"
 #include "jagfeed/client/internal/view_state.h"
 #include "jagfeed/core/base/status.h"
-#include "jagfeed/core/plan/epoch_plan.h"
+#include "jagfeed/core/plan/simple_steps.h"
 #include "jagfeed/proto/byte_stream.h"
 #include "jagfeed/proto/convert_view.h"
 
@@ -15,8 +15,9 @@ const Schema& View::schema() const { return state_->schema; }
 
 absl::StatusOr<int64_t> View::Size() const {
   if (state_->rows) return *state_->rows;
-  JAGFEED_ASSIGN_OR_RETURN(const v1::Dataset dataset,
-                           state_->DescribeDataset());
+  JAGFEED_ASSIGN_OR_RETURN(
+      const v1::Dataset dataset,
+      state_->DescribeDataset(state_->connection->interrupt()));
   return dataset.rows();
 }
 
@@ -51,6 +52,15 @@ absl::StatusOr<View> View::Transform(
     JAGFEED_RETURN_IF_ERROR(InField(expression.CheckSize(), name));
   }
   return Apply(TransformOp{std::move(fields)});
+}
+
+absl::StatusOr<View> View::Chunk(int64_t length,
+                                 std::vector<std::string> fields) const {
+  return Apply(ChunkOp{length, std::move(fields)});
+}
+
+absl::StatusOr<View> View::Windows(int64_t length, int64_t overlap) const {
+  return Apply(WindowsOp{length, overlap});
 }
 
 absl::StatusOr<View> View::Reorder(std::span<const int64_t> positions,
@@ -127,6 +137,7 @@ absl::StatusOr<Batch> View::GetBatch(std::span<const int64_t> positions,
   *batch.mutable_collate() = wire::ToProto(options);
 
   internal::BatchStream stream(state_, std::move(request),
+                               /*steps=*/std::nullopt,
                                state_->connection->interrupt());
   JAGFEED_ASSIGN_OR_RETURN(auto only, stream.Next());
   if (!only) return wire::MalformedReply("it has no batch");
@@ -135,8 +146,17 @@ absl::StatusOr<Batch> View::GetBatch(std::span<const int64_t> positions,
 }
 
 absl::StatusOr<Loader> View::Batches(const PlanOptions& plan,
-                                     const CollateOptions& collate) const {
-  return Loader::Create(state_, plan, collate);
+                                     const CollateOptions& collate,
+                                     int64_t steps) const {
+  return Loader::Create(state_, plan, collate, steps);
+}
+
+std::string View::Save() const {
+  v1::SavedView saved;
+  *saved.mutable_view() = state_->spec;
+  for (const auto& [digest, list] : state_->lists)
+    saved.add_lists(list.data(), list.size());
+  return saved.SerializeAsString();
 }
 
 }  // namespace jagfeed

@@ -51,6 +51,15 @@ class View {
   absl::StatusOr<View> Transform(
       std::vector<std::pair<std::string, Expression>> fields) const;
 
+  // Splits rows into pieces of `length`, keeping the short tail. The named
+  // fields, by default those whose length varies, are split together, and the
+  // others repeated. The pieces' ids count from 0.
+  absl::StatusOr<View> Chunk(int64_t length,
+                             std::vector<std::string> fields = {}) const;
+  // Joins the rows in order, and cuts windows of `length`, keeping the short
+  // tail. In a batch, each row within a window is a segment.
+  absl::StatusOr<View> Windows(int64_t length, int64_t overlap = 0) const;
+
   // int64 [rows]: the rows' ids in their dataset, in this view's order.
   absl::StatusOr<Tensor> RowIds() const;
   // [rows, ...row shape], with kVaries where rows differ.
@@ -72,10 +81,15 @@ class View {
                                  const CollateOptions& options = {}) const;
 
   // Checks the options against the rows now, so errors come before any batch.
+  // With `steps`, every pass has just that many.
   absl::StatusOr<Loader> Batches(const PlanOptions& plan,
-                                 const CollateOptions& collate = {}) const;
+                                 const CollateOptions& collate = {},
+                                 int64_t steps = 0) const;
 
- protected:
+  // The view as bytes, from which Client::Restore makes it again.
+  std::string Save() const;
+
+  // For the SDK itself.
   const internal::ViewState& state() const { return *state_; }
 
  private:

@@ -15,9 +15,14 @@ inline constexpr int64_t kMaxRowBytes = int64_t{1} << 32;
 inline constexpr int64_t kMaxPushRows = int64_t{1} << 30;
 inline constexpr int64_t kMaxBatchRows = int64_t{1} << 24;
 inline constexpr int64_t kMaxBatchBytes = int64_t{1} << 33;  // For one field.
+inline constexpr int64_t kMaxBatchTokens = (int64_t{1} << 32) - 1;
+inline constexpr int64_t kMaxViewRows = int64_t{1} << 48;
+// In an epoch whose batches depend on lengths.
+inline constexpr int64_t kMaxPlannedRows = (int64_t{1} << 32) - 1;
 inline constexpr int64_t kMaxWorldSize = int64_t{1} << 20;
 
 inline constexpr int kMaxOperations = 256;  // In one view.
+inline constexpr int kMaxDatasets = 4096;   // In one view.
 inline constexpr int kMaxExpressionDepth = 64;
 inline constexpr int kMaxExpressionSize = 1024;
 inline constexpr int kMaxSubscriptEntries = 32;

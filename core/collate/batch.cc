@@ -17,12 +17,12 @@ class Tokens {
       : batch_(batch),
         row_shape_(batch.layout->field.shape),
         axes_(row_shape_.varying_axes()),
-        ragged_(axes_ > 0 && !batch.layout->padded()),
-        width_(ragged_ || row_shape_.rank() == 0 ? 1 : batch.values.shape[1]) {}
+        ragged_(batch.layout->Is(Layout::kRagged)),
+        width_(row_shape_.rank() == 0 ? 1
+                                      : batch.values.shape[ragged_ ? 0 : 1]) {}
 
-  bool ragged() const { return ragged_; }
   Shape shape() const {
-    return ragged_ ? Shape{batch_.values.shape[0]} : Shape{batch_.rows, width_};
+    return ragged_ ? Shape{width_} : Shape{batch_.values.shape[0], width_};
   }
 
   int64_t Length(int64_t row) const {
@@ -30,24 +30,39 @@ class Tokens {
     return varies ? batch_.extents[row * axes_] : width_;
   }
 
-  // Calls visit(row, start, length) for each row.
-  void ForEachRow(auto visit) const {
+  // Calls visit(its number on its line, start, length) for each segment.
+  void ForEachSegment(auto visit) const {
+    const bool shared = ragged_ || batch_.layout->Is(Layout::kPacked);
     const bool left = batch_.layout->side == PadSide::kLeft;
-    for (int64_t row = 0, slot = 0; row < batch_.rows; ++row) {
+    int64_t line = 0;
+    int64_t used = 0;
+    int64_t number = 0;
+    for (int64_t row = 0; row < batch_.rows; ++row) {
       const int64_t length = Length(row);
-      visit(row, left ? slot + width_ - length : slot, length);
-      slot += ragged_ ? length : width_;
+      if (shared ? used + length > width_ : row > 0) {
+        ++line;
+        used = number = 0;
+      }
+      const int64_t start = line * width_ + (left ? width_ - length : used);
+      int64_t done = 0;
+      for (const int64_t cut : batch_.cuts.Of(row)) {
+        if (cut <= done || cut >= length) continue;  // Only in a bad reply.
+        visit(++number, start + done, cut - done);
+        done = cut;
+      }
+      visit(++number, start + done, length - done);
+      used += length;
     }
   }
 
-  // A tensor that is 0 on padding, and that paint(row, its tokens) fills.
+  // A tensor that is 0 on padding, and that paint(number, tokens) fills.
   template <typename T>
   absl::StatusOr<Tensor> Paint(DType dtype, auto paint) const {
     JAGFEED_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(dtype, shape()));
     const std::span<T> tokens = tensor.elements<T>();
     std::ranges::fill(tokens, T{});
-    ForEachRow([&](int64_t row, int64_t start, int64_t length) {
-      paint(row, tokens.subspan(start, length));
+    ForEachSegment([&](int64_t number, int64_t start, int64_t length) {
+      paint(number, tokens.subspan(start, length));
     });
     return tensor;
   }
@@ -57,7 +72,7 @@ class Tokens {
   const Shape& row_shape_;
   const int axes_;
   const bool ragged_;
-  const int64_t width_;  // Of each row's slot, unless ragged.
+  const int64_t width_;  // Of a line: a row's slot, a pack, or all the tokens.
 };
 
 // Pads rows that are all true, with the code that padded the values.
@@ -98,7 +113,7 @@ absl::StatusOr<Tensor> BatchField::Shapes() const {
 }
 
 absl::StatusOr<Tensor> BatchField::Mask() const {
-  if (layout->padded()) return PaddedMask(*this);
+  if (layout->Is(Layout::kPadded)) return PaddedMask(*this);
   return Tokens(*this).Paint<bool>(
       DType::kBool,
       [](int64_t, std::span<bool> row) { std::ranges::fill(row, true); });
@@ -112,10 +127,9 @@ absl::StatusOr<Tensor> BatchField::PositionIds() const {
 }
 
 absl::StatusOr<Tensor> BatchField::SegmentIds() const {
-  const Tokens tokens(*this);
-  return tokens.Paint<int32_t>(
-      DType::kInt32, [&](int64_t index, std::span<int32_t> row) {
-        std::ranges::fill(row, tokens.ragged() ? index + 1 : 1);
+  return Tokens(*this).Paint<int32_t>(
+      DType::kInt32, [](int64_t number, std::span<int32_t> segment) {
+        std::ranges::fill(segment, number);
       });
 }
 
@@ -127,7 +141,7 @@ absl::StatusOr<Tensor> BatchField::CuSeqlens() const {
                            " tokens");
   }
   std::vector<int64_t> bounds = {0};
-  tokens.ForEachRow([&](int64_t, int64_t start, int64_t length) {
+  tokens.ForEachSegment([&](int64_t, int64_t start, int64_t length) {
     if (start > bounds.back()) bounds.push_back(start);
     bounds.push_back(start + length);
   });

@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "jagfeed/core/collate/layout.h"
+#include "jagfeed/core/tensor/cuts.h"
 #include "jagfeed/core/tensor/tensor.h"
 
 namespace jagfeed {
@@ -17,7 +18,8 @@ namespace jagfeed {
 // The methods describe where the rows lie. They work from the rows' shapes and
 // never from the values, so a real value that equals the pad is not masked.
 // Each call makes a new tensor. A row's length is its first axis; that of a
-// scalar is 1.
+// scalar is 1. A *segment* is a row or, in a row that was joined from several
+// documents, one of those.
 struct BatchField {
   // int64 [rows].
   absl::StatusOr<Tensor> Lengths() const;
@@ -26,19 +28,20 @@ struct BatchField {
   // bool, true on real values: [rows, ...the varying axes] if padded, and else
   // shaped like PositionIds.
   absl::StatusOr<Tensor> Mask() const;
-  // int64 [rows, length], or [tokens] if ragged. Counts from 0 on each row's
-  // first real token, and is 0 on padding.
+  // int64 [rows, length], [tokens] or [packs, pack_length]. Counts from 0 on
+  // each segment's first token, and is 0 on padding.
   absl::StatusOr<Tensor> PositionIds() const;
-  // int32, shaped like PositionIds. Counts rows from 1 along the last axis, and
-  // is 0 on padding.
+  // int32, shaped like PositionIds. Counts segments from 1 along the last axis,
+  // and is 0 on padding.
   absl::StatusOr<Tensor> SegmentIds() const;
-  // int32: the bounds of the rows in the flattened batch. Any stretch of
+  // int32: the bounds of the segments in the flattened batch. Any stretch of
   // padding is a segment of its own.
   absl::StatusOr<Tensor> CuSeqlens() const;
 
   std::shared_ptr<const FieldLayout> layout;
   int64_t rows = 0;
   std::vector<int64_t> extents;
+  Cuts cuts;
   Tensor values;
 };
 

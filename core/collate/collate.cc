@@ -1,9 +1,11 @@
 #include "jagfeed/core/collate/collate.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/core/collate/padding_sink.h"
+#include "jagfeed/core/view/lengths.h"
 
 namespace jagfeed {
 namespace {
@@ -17,6 +19,11 @@ class MappedRows final : public RowSource {
     return view_.source(field).Extents(row_ids);
   }
 
+  absl::StatusOr<Cuts> FindCuts(int field, RowIds row_ids) override {
+    const FieldSource& source = view_.source(field);
+    return source.has_cuts() ? source.FindCuts(row_ids) : Cuts();
+  }
+
   absl::Status Read(int field, RowIds row_ids, ValueSink& sink) override {
     return view_.source(field).Read(row_ids, sink);
   }
@@ -25,17 +32,25 @@ class MappedRows final : public RowSource {
   const ResolvedView& view_;
 };
 
-absl::Status CollateField(int index, RowIds row_ids, RowSource& source,
-                          BatchField& out) {
+absl::Status CollateField(int index, RowIds row_ids, int64_t least_packs,
+                          RowSource& source, BatchField& out) {
   const FieldLayout& layout = *out.layout;
   out.rows = std::ssize(row_ids);
   JAGFEED_ASSIGN_OR_RETURN(out.extents, source.Measure(index, row_ids));
+  JAGFEED_ASSIGN_OR_RETURN(out.cuts, source.FindCuts(index, row_ids));
   JAGFEED_RETURN_IF_ERROR(layout.CheckFit(row_ids, out.extents));
-  JAGFEED_ASSIGN_OR_RETURN(Shape shape,
-                           layout.BatchShape(out.rows, out.extents));
+
+  // From here on, a pack is just a row to be padded.
+  const bool packed = layout.Is(Layout::kPacked);
+  std::vector<int64_t> packs;
+  if (packed) packs = FillPacks(out.extents, layout.pack_length, least_packs);
+  const std::span<const int64_t> extents = packed ? packs : out.extents;
+  JAGFEED_ASSIGN_OR_RETURN(
+      Shape shape,
+      layout.BatchShape(packed ? std::ssize(packs) : out.rows, extents));
   JAGFEED_ASSIGN_OR_RETURN(
       out.values, Tensor::Allocate(layout.field.dtype, std::move(shape)));
-  PaddingSink sink(layout, out.extents, out.values);
+  PaddingSink sink(layout, extents, out.values);
   JAGFEED_RETURN_IF_ERROR(source.Read(index, row_ids, sink));
   sink.Finish();
   return absl::OkStatus();
@@ -52,9 +67,9 @@ absl::StatusOr<Batch> Collate(const BatchLayout& layout, Step step,
   for (int index = 0; index < std::ssize(*layout); ++index) {
     BatchField& field = batch.fields[index];
     field.layout = {layout, &(*layout)[index]};
-    JAGFEED_RETURN_IF_ERROR(
-        InField(CollateField(index, batch.row_ids, source, field),
-                field.layout->field.name));
+    JAGFEED_RETURN_IF_ERROR(InField(
+        CollateField(index, batch.row_ids, step.least_packs, source, field),
+        field.layout->field.name));
   }
   return batch;
 }
@@ -65,17 +80,29 @@ absl::StatusOr<Batch> Collate(const BatchLayout& layout, Step step,
   return Collate(layout, std::move(step), source);
 }
 
-absl::Status CheckAllRowsFit(const BatchLayout& layout,
-                             const ResolvedView& view) {
+absl::Status CheckRowsFit(const BatchLayout& layout, const ResolvedView& view,
+                          RowIds row_ids) {
   for (int index = 0; index < std::ssize(*layout); ++index) {
     const FieldLayout& field = (*layout)[index];
     if (field.pad_to.empty()) continue;
-    JAGFEED_RETURN_IF_ERROR(InField(view.ForEachBlock([&](RowIds rows) {
-      return field.CheckFit(rows, view.source(index).Extents(rows));
-    }),
-                                    field.field.name));
+    JAGFEED_RETURN_IF_ERROR(
+        InField(field.CheckFit(row_ids, view.source(index).Extents(row_ids)),
+                field.field.name));
   }
-  return absl::OkStatus();
+  if (layout->front().layout != Layout::kPacked) return absl::OkStatus();
+  JAGFEED_ASSIGN_OR_RETURN(const Lengths lengths, Lengths::Create(view));
+  return lengths.CheckEqual(row_ids,
+                            "the packed layout needs fields of one length");
+}
+
+absl::Status CheckAllRowsFit(const BatchLayout& layout,
+                             const ResolvedView& view) {
+  const auto bounded = [](const FieldLayout& field) {
+    return !field.pad_to.empty();
+  };
+  if (std::ranges::none_of(*layout, bounded)) return absl::OkStatus();
+  return view.ForEachBlock(
+      [&](RowIds rows) { return CheckRowsFit(layout, view, rows); });
 }
 
 }  // namespace jagfeed

@@ -14,14 +14,15 @@
 
 namespace jagfeed {
 
-// Supplies the rows of a step. For each field in order, Measure is called and
-// then Read, so a stream can serve as well as a mapping.
+// Supplies the rows of a step. For each field in order, the calls come in the
+// order below, so a stream can serve as well as a mapping.
 class RowSource {
  public:
   virtual ~RowSource() = default;
 
   virtual absl::StatusOr<std::vector<int64_t>> Measure(int field,
                                                        RowIds row_ids) = 0;
+  virtual absl::StatusOr<Cuts> FindCuts(int field, RowIds row_ids) = 0;
   // Writes exactly the values that Measure described.
   virtual absl::Status Read(int field, RowIds row_ids, ValueSink& sink) = 0;
 };
@@ -35,7 +36,10 @@ absl::StatusOr<Batch> Collate(const BatchLayout& layout, Step step,
 absl::StatusOr<Batch> Collate(const BatchLayout& layout, Step step,
                               const ResolvedView& view);
 
-// Checks that every row of the view fits the layout, so that a loader fails
+// Checks that these rows fit the layout.
+absl::Status CheckRowsFit(const BatchLayout& layout, const ResolvedView& view,
+                          RowIds row_ids);
+// The same for every row, so that a loader fails
 // before its first batch and not hours later.
 absl::Status CheckAllRowsFit(const BatchLayout& layout,
                              const ResolvedView& view);

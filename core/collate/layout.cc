@@ -42,12 +42,15 @@ absl::Status ApplyPadding(const Padding& padding, FieldLayout& layout) {
 
 absl::StatusOr<FieldLayout> ResolveField(const Field& field,
                                          const CollateOptions& options) {
-  FieldLayout layout = {.field = field, .layout = options.layout};
+  FieldLayout layout = {.field = field,
+                        .layout = options.layout,
+                        .pack_length = options.pack_length};
   const int axes = field.shape.varying_axes();
-  if (options.layout == Layout::kRagged && axes > 0 &&
+  if (options.layout != Layout::kPadded && axes > 0 &&
       (axes > 1 || field.shape[0] != kVaries)) {
     return InvalidArgument(
-        "the ragged layout needs rows that vary only on their first axis, not ",
+        "the ragged and packed layouts need rows that vary only on their first "
+        "axis, not ",
         field.shape.ToString());
   }
 
@@ -64,7 +67,12 @@ absl::StatusOr<FieldLayout> ResolveField(const Field& field,
     if (own.multiple_of) padding.multiple_of = own.multiple_of;
     if (own.side) padding.side = own.side;
   }
-  if (layout.padded()) JAGFEED_RETURN_IF_ERROR(ApplyPadding(padding, layout));
+  if (options.layout == Layout::kPacked) {
+    padding = {.value = padding.value, .to = {options.pack_length}};
+  }
+  if (axes > 0 && options.layout != Layout::kRagged) {
+    JAGFEED_RETURN_IF_ERROR(ApplyPadding(padding, layout));
+  }
   return layout;
 }
 
@@ -79,7 +87,8 @@ absl::Status FieldLayout::CheckFit(std::span<const int64_t> row_ids,
       return InvalidArgument(
           "row ", row_ids[row], ": shape ",
           field.shape.WithExtents(&extents[row * axes]).ToString(),
-          " does not fit pad_to ", pad_to[nth]);
+          " does not fit ",
+          layout == Layout::kPacked ? "pack_length " : "pad_to ", pad_to[nth]);
     }
   }
   return absl::OkStatus();
@@ -89,7 +98,7 @@ absl::StatusOr<Shape> FieldLayout::BatchShape(
     int64_t rows, std::span<const int64_t> extents) const {
   const int axes = field.shape.varying_axes();
   Shape shape = field.shape;
-  if (axes > 0 && layout == Layout::kRagged) {
+  if (Is(Layout::kRagged)) {
     shape[0] = std::reduce(extents.begin(), extents.end());
   } else {
     for (int axis = 0, nth = 0; nth < axes; ++axis) {
@@ -111,8 +120,30 @@ absl::StatusOr<Shape> FieldLayout::BatchShape(
   return shape;
 }
 
+std::vector<int64_t> FillPacks(std::span<const int64_t> lengths,
+                               int64_t pack_length, int64_t least) {
+  std::vector<int64_t> packs;
+  for (const int64_t length : lengths) {
+    if (packs.empty() || packs.back() + length > pack_length)
+      packs.push_back(0);
+    packs.back() += length;
+  }
+  if (std::ssize(packs) < least) packs.resize(least);
+  return packs;
+}
+
 absl::StatusOr<BatchLayout> ResolveLayout(const Schema& schema,
                                           const CollateOptions& options) {
+  if (options.layout != Layout::kPacked) {
+    if (options.pack_length != 0)
+      return InvalidArgument("pack_length needs the packed layout");
+  } else if (options.pack_length < 1 || options.pack_length > kMaxBatchTokens) {
+    return InvalidArgument("the packed layout needs a pack_length of 1 to ",
+                           kMaxBatchTokens);
+  } else if (std::ranges::none_of(schema, &Field::length_varies)) {
+    return InvalidArgument(
+        "the packed layout needs a field whose length varies");
+  }
   for (const auto& [name, padding] : options.field_padding) {
     JAGFEED_RETURN_IF_ERROR(
         Within(FindArgumentField(schema, name).status(), "padding options"));

@@ -21,11 +21,13 @@ namespace jagfeed {
 enum class Layout : uint8_t {
   kPadded,  // [rows, longest, ...], with every varying axis padded.
   kRagged,  // [tokens, ...]: the rows end to end.
+  kPacked,  // [packs, pack_length, ...]: several rows to a pack, then padding.
 };
 
 enum class PadSide : uint8_t { kRight, kLeft };
 
-// These apply to every varying axis, in the padded layout.
+// These apply to every varying axis, in the padded layout. Packs use only the
+// value.
 struct Padding {
   std::optional<Scalar> value = {};  // Default: 0.
   // One size, or one for each varying axis. Default: the batch's largest.
@@ -40,19 +42,21 @@ struct CollateOptions {
   Padding padding = {};
   // What is set here overrides `padding` for that field.
   std::map<std::string, Padding> field_padding = {};
+  int64_t pack_length = 0;  // For the packed layout.
 };
 
 // The options as they apply to one field, checked.
 struct FieldLayout {
-  bool padded() const {
-    return layout == Layout::kPadded && field.shape.varying_axes() > 0;
+  // Whether the field varies, and is laid out so.
+  bool Is(Layout kind) const {
+    return layout == kind && field.shape.varying_axes() > 0;
   }
 
   // Checks that `pad_to` holds each of the rows.
   absl::Status CheckFit(std::span<const int64_t> row_ids,
                         std::span<const int64_t> extents) const;
 
-  // The shape of a batch of these rows.
+  // The shape of a batch of these rows or, if it is packed, these packs.
   absl::StatusOr<Shape> BatchShape(int64_t rows,
                                    std::span<const int64_t> extents) const;
 
@@ -62,7 +66,13 @@ struct FieldLayout {
   std::vector<int64_t> pad_to = {};  // Empty, or for each varying axis.
   int64_t multiple_of = 1;
   PadSide side = PadSide::kRight;
+  int64_t pack_length = 0;
 };
+
+// The tokens in each pack, when each row in turn joins the last pack if it
+// fits. There are `least` packs or more.
+std::vector<int64_t> FillPacks(std::span<const int64_t> lengths,
+                               int64_t pack_length, int64_t least);
 
 // Shared by all the batches of a loader.
 using BatchLayout = std::shared_ptr<const std::vector<FieldLayout>>;

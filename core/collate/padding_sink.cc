@@ -12,7 +12,7 @@ PaddingSink::PaddingSink(const FieldLayout& layout,
       next_slot_(output.buffer.data()),
       out_(output.buffer.data()),
       end_(out_ + output.buffer.size()) {
-  if (!layout.padded()) {
+  if (!layout.Is(Layout::kPadded) && !layout.Is(Layout::kPacked)) {
     room_ = output.buffer.size();
     return;
   }

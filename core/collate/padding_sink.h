@@ -22,7 +22,7 @@ namespace jagfeed {
 class PaddingSink final : public ValueSink {
  public:
   // The arguments must outlive this. `output` has the shape that
-  // layout.BatchShape gives for `extents`.
+  // layout.BatchShape gives for `extents`. A pack counts as a row.
   PaddingSink(const FieldLayout& layout, std::span<const int64_t> extents,
               const Tensor& output);
 

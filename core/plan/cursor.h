@@ -2,6 +2,7 @@
 #define JAGFEED_CORE_PLAN_CURSOR_H_
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -26,6 +27,9 @@ struct DataId {
 struct Cursor {
   friend bool operator==(const Cursor&, const Cursor&) = default;
 
+  // Seeds all that is random in the epoch's order.
+  uint64_t Key() const;
+
   int64_t epoch = 0;
   int64_t position = 0;  // The length of that prefix.
 
@@ -34,11 +38,16 @@ struct Cursor {
   DataId data = {};
   bool shuffle = false;
   uint64_t seed = 0;
+  // For bucketing and best fit, as text: the sizes that they worked to.
+  std::string order_options = {};
+  // For bucketing: the one that the epoch began with. Otherwise 0.
+  int64_t world_size = 0;
 };
 
-// FAILED_PRECONDITION, with the reason, unless `saved` is a place in the same
-// order of the same rows as `current`.
-absl::Status CheckSameOrder(const Cursor& saved, const Cursor& current);
+// FAILED_PRECONDITION, with the reason, unless `saved` is a place in the order
+// that starts at `current`, which has `rows` rows. The world size may differ.
+absl::Status CheckResumable(const Cursor& saved, const Cursor& current,
+                            int64_t rows);
 
 }  // namespace jagfeed
 

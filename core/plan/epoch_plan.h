@@ -4,65 +4,75 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <span>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "jagfeed/core/plan/cursor.h"
-#include "jagfeed/core/plan/lengths.h"
-#include "jagfeed/core/plan/plan_options.h"
+#include "jagfeed/core/plan/rules.h"
 #include "jagfeed/core/plan/step.h"
 #include "jagfeed/core/view/permutation.h"
 #include "jagfeed/core/view/resolved_view.h"
 
 namespace jagfeed {
 
-// One rank's steps through one epoch of a view.
+// The steps of one epoch of a view, for all ranks. Thread-safe.
 //
 // The epoch is an order of the view's positions. A step takes the next rows of
 // that order and deals them to the ranks. It depends only on the order, the
-// position and the options, so every rank, on any server, computes the same
-// steps with no coordination, and resuming is just starting from a position.
-class EpochPlan final : public StepSource {
+// position and the options, so every rank, on any server, gets the same steps
+// with no coordination, and resuming is just starting from a position.
+class EpochPlan {
  public:
-  static absl::StatusOr<std::unique_ptr<EpochPlan>> Create(
-      std::shared_ptr<const ResolvedView> view, const DataId& data,
-      const PlanOptions& options, int64_t epoch);
+  // Plans from `start` on. Precondition: that is StartOfEpoch with these rules,
+  // or passed CheckResumable. The rules' rank is ignored.
+  static absl::StatusOr<std::shared_ptr<const EpochPlan>> Create(
+      std::shared_ptr<const ResolvedView> view, Rules rules,
+      const Cursor& start);
 
-  // The steps of the whole epoch, which are the same on every rank.
-  int64_t steps() const;
+  virtual ~EpochPlan() = default;
 
-  // The place before the next step.
-  const Cursor& cursor() const { return cursor_; }
-  // Precondition: `cursor` is of this epoch.
-  absl::Status Seek(const Cursor& cursor);
+  int64_t steps() const { return StepsFrom(PositionAfter(0)); }
+  // Precondition: it covers the position.
+  virtual int64_t StepsFrom(int64_t position) const = 0;
+  // The position after `steps` steps, which may not pass the end.
+  virtual int64_t PositionAfter(int64_t steps) const = 0;
+  // Whether StepAt can start there. If not, plan again from there.
+  virtual bool Covers(int64_t position) const = 0;
+  // Overwrites `step` with one rank's share. False at the end.
+  virtual bool StepAt(int64_t position, int64_t rank, Step& step) const = 0;
 
-  bool Next(Step& step) override;
+  // The tables that it holds, the view's included.
+  virtual std::vector<Buffer> memory() const { return view_->memory(); }
+
+  const Rules& rules() const { return rules_; }
+
+ protected:
+  EpochPlan(std::shared_ptr<const ResolvedView> view, Rules rules)
+      : view_(std::move(view)), rules_(std::move(rules)) {}
+
+  const ResolvedView& view() const { return *view_; }
 
  private:
-  EpochPlan(std::shared_ptr<const ResolvedView> view, const DataId& data,
-            const PlanOptions& options, int64_t epoch);
-
-  // The rows, over all ranks, of the next step.
-  int64_t NextStepRows() const;
-  // The ids of the rows in the epoch's order, from position `first` on.
-  void FindRows(int64_t first, std::span<int64_t> row_ids) const;
-  int64_t CountTokens(int64_t first, int64_t end) const;
-
   const std::shared_ptr<const ResolvedView> view_;
-  const PlanOptions options_;
-  const Lengths lengths_;
-  std::optional<Permutation> permutation_;
-  Cursor cursor_;
+  const Rules rules_;
 };
 
-absl::Status CheckBatchRows(int64_t rows);
+absl::StatusOr<Cursor> StartOfEpoch(const DataId& data, const Rules& rules,
+                                    int64_t epoch);
 
-// A single step, of the rows at these positions.
-absl::StatusOr<std::unique_ptr<StepSource>> PlanOneStep(
-    const ResolvedView& view, std::span<const int64_t> positions);
+// The shuffled order that an epoch starts from, if there is one.
+std::optional<Permutation> ShuffleOf(const Cursor& cursor, int64_t rows);
 
-// All of the view's rows in order, in steps of a convenient size.
-std::unique_ptr<StepSource> PlanScan(std::shared_ptr<const ResolvedView> view);
+// The most rows that a step may take, so that each of the `steps_after` it has
+// one for every rank. It never goes below one for every rank itself.
+inline int64_t RowsNotHeldBack(int64_t rows_left, int64_t steps_after,
+                               int64_t ranks) {
+  return std::max(ranks, rows_left - steps_after * ranks);
+}
+
+// One rank's steps, from a position that the plan covers.
+std::unique_ptr<StepSource> StepsOf(std::shared_ptr<const EpochPlan> plan,
+                                    int64_t position, int64_t rank);
 
 }  // namespace jagfeed
 

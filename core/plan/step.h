@@ -14,6 +14,8 @@ struct Step {
   int64_t step_tokens = 0;
   // The cursor's position once the step is taken.
   int64_t end = 0;
+  // In the packed layout, the batch has this many packs even if fewer would do.
+  int64_t least_packs = 0;
 };
 
 // A sequence of steps. Not thread-safe.

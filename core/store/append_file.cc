@@ -24,11 +24,13 @@ absl::Status AppendFile::Append(Bytes bytes) {
 
 absl::Status AppendFile::Rewind(int64_t size) {
   size_ = size;
-  return file_->Truncate(size);
+  JAGFEED_RETURN_IF_ERROR(file_->Truncate(size));
+  return reserved_ > size ? file_->Reserve(reserved_) : absl::OkStatus();
 }
 
 absl::Status AppendFile::Reserve(int64_t size) {
   JAGFEED_RETURN_IF_ERROR(file_->Reserve(size));
+  reserved_ = size;
   return MapAtLeast(size);
 }
 

@@ -23,8 +23,10 @@ class AppendFile {
   absl::Status Adopt(int64_t size);
 
   absl::Status Append(Bytes bytes);
-  // Forgets the bytes from `size` on, and frees their space.
+  // Forgets the bytes from `size` on, and frees their space, unless it is
+  // reserved.
   absl::Status Rewind(int64_t size);
+  // A smaller reservation than the last takes effect at the next Rewind.
   absl::Status Reserve(int64_t size);
   absl::Status Sync() const { return file_->Sync(); }
 
@@ -37,6 +39,7 @@ class AppendFile {
 
   std::shared_ptr<File> file_;
   int64_t size_ = 0;
+  int64_t reserved_ = 0;
   std::shared_ptr<const std::byte> mapping_;
   int64_t mapped_ = 0;
 };

@@ -42,6 +42,12 @@ absl::Status ColumnAppender::Declare(const ColumnPiece& piece) {
 
 absl::Status ColumnAppender::Add(const ColumnPiece& piece) {
   if (!declared()) JAGFEED_RETURN_IF_ERROR(Declare(piece));
+  if (piece.dtype.value_or(dtype_) != dtype_ ||
+      (piece.shape.rank() > 0 &&
+       piece.shape != row_shape_.WithFirstAxis(rows_))) {
+    return InvalidArgument(
+        "a later piece has another dtype or shape than the first");
+  }
   if (!piece.extents.empty()) {
     const int64_t count = std::ssize(piece.extents);
     const int axes = row_shape_.varying_axes();

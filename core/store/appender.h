@@ -16,7 +16,7 @@ namespace jagfeed {
 // a Ragged.
 struct ColumnPiece {
   absl::string_view field;
-  // These describe the whole column, and are read from its first piece only.
+  // These describe the whole column, and later pieces may leave them out.
   // The dtype may differ from the field's, and the shape may vary on other
   // axes, as long as every row fits.
   std::optional<DType> dtype;

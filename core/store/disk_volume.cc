@@ -90,9 +90,10 @@ class DiskVolume final : public Volume {
   }
 
   absl::Status Remove(const std::string& dataset) override {
-    JAGFEED_RETURN_IF_ERROR(
-        Rename(Folder(dataset, kPublished), Folder(dataset, kTemporary)));
-    return Abandon(dataset);
+    const absl::Status moved =
+        Rename(Folder(dataset, kPublished), Folder(dataset, kTemporary));
+    // Someone may have removed it by hand.
+    return moved.ok() || absl::IsNotFound(moved) ? Abandon(dataset) : moved;
   }
 
   absl::Status RemoveLeftovers() {

@@ -11,8 +11,9 @@ constexpr int kPrimeBits = 61;
 constexpr uint64_t kPrime = (uint64_t{1} << kPrimeBits) - 1;
 constexpr uint64_t kBase = 0x1a6765656466616b;
 
-uint64_t ExtendFingerprint(uint64_t fingerprint, uint64_t checksum) {
-  const __uint128_t sum = __uint128_t{fingerprint} * kBase + checksum;
+// Precondition: `a` and `b` are below the prime.
+uint64_t MultiplyAdd(uint64_t a, uint64_t b, uint64_t c) {
+  const __uint128_t sum = __uint128_t{a} * b + c;
   // 2^61 is 1 modulo the prime.
   const auto folded =
       static_cast<uint64_t>((sum & kPrime) + (sum >> kPrimeBits));
@@ -33,6 +34,16 @@ int64_t Snapshot::StoredBytes() const {
   return bytes;
 }
 
+uint64_t JoinFingerprints(uint64_t first, uint64_t second,
+                          int64_t second_rows) {
+  first %= kPrime;
+  for (uint64_t power = kBase; second_rows > 0; second_rows /= 2) {
+    if (second_rows % 2 == 1) first = MultiplyAdd(first, power, 0);
+    power = MultiplyAdd(power, power, 0);
+  }
+  return MultiplyAdd(first, 1, second);
+}
+
 std::vector<uint64_t> ContinueFingerprints(const Snapshot& snapshot,
                                            int64_t end_row) {
   // A row's checksum is a sum over its fields, whose order does not matter.
@@ -51,7 +62,7 @@ std::vector<uint64_t> ContinueFingerprints(const Snapshot& snapshot,
   }
   uint64_t fingerprint = snapshot.Fingerprint();
   for (uint64_t& word : words) {
-    word = fingerprint = ExtendFingerprint(fingerprint, word);
+    word = fingerprint = MultiplyAdd(fingerprint, kBase, word);
   }
   return words;
 }

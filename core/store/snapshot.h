@@ -29,6 +29,9 @@ struct Snapshot {
   std::shared_ptr<const std::byte> fingerprints;
 };
 
+// The fingerprint of two runs of rows, one after the other.
+uint64_t JoinFingerprints(uint64_t first, uint64_t second, int64_t second_rows);
+
 // The words that follow those of `snapshot.rows` rows, up to `end_row` rows.
 // The snapshot's fields must reach that far.
 std::vector<uint64_t> ContinueFingerprints(const Snapshot& snapshot,

@@ -106,7 +106,7 @@ absl::Status Store::Seal() {
   const Commit commit = {
       .first_row = tail_.rows(), .end_row = tail_.rows(), .seals = true};
   if (!sealed_) {
-    JAGFEED_RETURN_IF_ERROR(tail_.Trim());
+    JAGFEED_RETURN_IF_ERROR(tail_.Release());
     Stage(commit);
   }
   lock.unlock();

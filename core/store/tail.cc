@@ -5,13 +5,11 @@
 #include <utility>
 
 #include "jagfeed/core/base/arithmetic.h"
+#include "jagfeed/core/base/limits.h"
 #include "jagfeed/core/base/status.h"
 
 namespace jagfeed {
 namespace {
-
-// Few enough that no size of an index overflows.
-constexpr int64_t kMaxRows = int64_t{1} << 48;
 
 int64_t FingerprintBytes(int64_t rows) {
   return (rows + 1) * int64_t{sizeof(uint64_t)};
@@ -35,7 +33,7 @@ absl::StatusOr<Tail> Tail::Open(std::shared_ptr<const Manifest> manifest,
 }
 
 absl::Status Tail::Initialize(Reservation reservation) {
-  if (reservation.rows < 0 || reservation.rows > kMaxRows ||
+  if (reservation.rows < 0 || reservation.rows > kMaxViewRows ||
       reservation.bytes < 0) {
     return InvalidArgument("cannot reserve ", reservation.rows, " rows and ",
                            reservation.bytes, " bytes");
@@ -63,7 +61,8 @@ absl::Status Tail::Initialize(Reservation reservation) {
 }
 
 absl::Status Tail::Recover(int64_t rows) {
-  if (rows < 0 || rows > kMaxRows) return DataLoss("it claims ", rows, " rows");
+  if (rows < 0 || rows > kMaxViewRows)
+    return DataLoss("it claims ", rows, " rows");
   JAGFEED_RETURN_IF_ERROR(fingerprints_.Adopt(FingerprintBytes(rows)));
   for (size_t i = 0; i < fields_.size(); ++i) {
     const Field& field = schema()[i];
@@ -100,6 +99,16 @@ absl::Status Tail::Trim() {
     status.Update(fields_[i].values.Rewind(stored.ValueBytes(rows_)));
     status.Update(fields_[i].index.Rewind(stored.IndexBytes(rows_)));
   }
+  return status;
+}
+
+absl::Status Tail::Release() {
+  absl::Status status = fingerprints_.Reserve(0);
+  for (FieldFiles& files : fields_) {
+    status.Update(files.values.Reserve(0));
+    status.Update(files.index.Reserve(0));
+  }
+  status.Update(Trim());
   return status;
 }
 

@@ -51,8 +51,10 @@ class Tail {
 
   // Takes in `count` more rows, which every field's files already hold.
   absl::Status AddRows(int64_t count);
-  // Cuts every file back to rows(), freeing what is reserved too.
+  // Cuts every file back to rows().
   absl::Status Trim();
+  // The same, freeing what is reserved too.
+  absl::Status Release();
   absl::Status Sync() const;
 
   Snapshot TakeSnapshot() const;

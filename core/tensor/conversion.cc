@@ -67,19 +67,29 @@ JAGFEED_VECTORIZED void ApplyToFloats(Kind kind, double operand,
   };
   if (kind == Kind::kMultiply) each([y](auto x) { return x * y; });
   if (kind == Kind::kAdd) each([y](auto x) { return x + y; });
+  if (kind == Kind::kSubtract) each([y](auto x) { return x - y; });
+  if (kind == Kind::kSubtractFrom) each([y](auto x) { return y - x; });
   if (kind == Kind::kDivide) each([y](auto x) { return x / y; });
 }
 
 // Returns how many elements came before the first that overflows.
 template <typename T>
 int64_t ApplyToIntegers(Kind kind, auto y, const T* in, int64_t count, T* out) {
-  int64_t i = 0;
-  if (kind == Kind::kMultiply) {
-    while (i < count && !__builtin_mul_overflow(in[i], y, &out[i])) ++i;
-  } else {
-    while (i < count && !__builtin_add_overflow(in[i], y, &out[i])) ++i;
+  const auto until = [&](auto overflows) {
+    int64_t i = 0;
+    while (i < count && !overflows(in[i], &out[i])) ++i;
+    return i;
+  };
+  switch (kind) {
+    case Kind::kMultiply:
+      return until([y](T x, T* z) { return __builtin_mul_overflow(x, y, z); });
+    case Kind::kSubtract:
+      return until([y](T x, T* z) { return __builtin_sub_overflow(x, y, z); });
+    case Kind::kSubtractFrom:
+      return until([y](T x, T* z) { return __builtin_sub_overflow(y, x, z); });
+    default:
+      return until([y](T x, T* z) { return __builtin_add_overflow(x, y, z); });
   }
-  return i;
 }
 
 absl::Status Apply(const Arithmetic& step, DType dtype, const std::byte* input,
@@ -98,10 +108,13 @@ absl::Status Apply(const Arithmetic& step, DType dtype, const std::byte* input,
     return count;
   });
   if (*misfit == count) return absl::OkStatus();
-  return InvalidArgument(
-      "value ", ToString(LoadScalar(dtype, input + *misfit * SizeOf(dtype))),
-      step.kind == Kind::kAdd ? " + " : " * ", ToString(step.operand),
-      " does not fit ", NameOf(dtype));
+  std::string left =
+      ToString(LoadScalar(dtype, input + *misfit * SizeOf(dtype)));
+  std::string right = ToString(step.operand);
+  if (step.kind == Kind::kSubtractFrom) std::swap(left, right);
+  constexpr std::array kSigns = {" * ", " + ", " - ", " - "};
+  return InvalidArgument("value ", left, kSigns[static_cast<size_t>(step.kind)],
+                         right, " does not fit ", NameOf(dtype));
 }
 
 }  // namespace

@@ -19,7 +19,13 @@ namespace jagfeed {
 // Keeps the dtype. On floats it rounds as NumPy does; on integers it is exact,
 // and a result that does not fit is an error.
 struct Arithmetic {
-  enum class Kind : uint8_t { kMultiply, kAdd, kDivide };
+  enum class Kind : uint8_t {
+    kMultiply,
+    kAdd,
+    kSubtract,
+    kSubtractFrom,
+    kDivide
+  };
   Kind kind;
   Scalar operand;
 };

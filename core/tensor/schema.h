@@ -16,6 +16,7 @@ namespace jagfeed {
 // A column of a dataset. Each of its rows is a dense tensor.
 struct Field {
   int64_t cell_bytes() const { return shape.CellElements() * SizeOf(dtype); }
+  bool length_varies() const { return shape.rank() > 0 && shape[0] == kVaries; }
 
   friend bool operator==(const Field&, const Field&) = default;
 

@@ -25,6 +25,14 @@ struct AxisRange {
             inner.count};
   }
 
+  // The first of these, for as long as they stay in [0, size). The start must
+  // be.
+  AxisRange While(int64_t size) const {
+    const int64_t inside = std::min(
+        count, (step > 0 ? (size - 1 - start) / step : start / -step) + 1);
+    return {start, inside > 1 ? step : 1, inside};
+  }
+
   int64_t start = 0;
   int64_t step = 1;
   int64_t count = 0;

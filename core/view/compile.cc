@@ -22,6 +22,7 @@ bool HasRightOperands(const Expression& expression) {
   }
   if (std::holds_alternative<Comparison>(op)) return count == 2;
   const bool leaf = std::holds_alternative<Expression::Column>(op) ||
+                    std::holds_alternative<Expression::RowId>(op) ||
                     std::holds_alternative<Scalar>(op);
   return count == (leaf ? 0 : 1);
 }
@@ -38,6 +39,9 @@ struct Applier {
     return fields[index];
   }
   Result operator()(Scalar value) const { return Plain(ConstantSource(value)); }
+  Result operator()(Expression::RowId /*id*/) const {
+    return Plain(RowIdSource());
+  }
   Result operator()(Expression::Length /*length*/) const {
     return Plain(LengthSource(operands[0].unconverted()));
   }

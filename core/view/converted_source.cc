@@ -16,6 +16,8 @@ class ConvertedSource final : public FieldSource {
     input().Measure(rows, extents);
   }
 
+  Cuts FindCuts(RowIds rows) const override { return input().FindCuts(rows); }
+
   absl::Status ReadWindows(RowIds rows, Windows windows,
                            ValueSink& sink) const override {
     ConvertingSink converting(conversion_, sink);

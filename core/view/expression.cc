@@ -39,14 +39,8 @@ Expression Expression::Prepend(std::vector<Scalar> values) const {
 Expression Expression::Append(std::vector<Scalar> values) const {
   return {Affix{{}, std::move(values)}, {*this}};
 }
-Expression Expression::Scale(Scalar factor) const {
-  return {Arithmetic{Arithmetic::Kind::kMultiply, factor}, {*this}};
-}
-Expression Expression::Shift(Scalar offset) const {
-  return {Arithmetic{Arithmetic::Kind::kAdd, offset}, {*this}};
-}
-Expression Expression::Divide(Scalar divisor) const {
-  return {Arithmetic{Arithmetic::Kind::kDivide, divisor}, {*this}};
+Expression Expression::Compute(Arithmetic::Kind kind, Scalar operand) const {
+  return {Arithmetic{kind, operand}, {*this}};
 }
 Expression Expression::RandomCrop(std::vector<int64_t> sizes,
                                   uint64_t seed) const {
@@ -72,6 +66,7 @@ Expression Expression::Combine(Logic logic, const Expression& other) const {
 Expression Col(std::string name) {
   return {Expression::Column{std::move(name)}, {}};
 }
+Expression RowId() { return {Expression::RowId(), {}}; }
 Expression Length(const Expression& of) { return {Expression::Length(), {of}}; }
 
 Expression operator==(const Expression& a, const Expression& b) {

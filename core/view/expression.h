@@ -35,6 +35,7 @@ class Expression {
   struct Column {
     std::string name;
   };
+  struct RowId {};
   struct Length {};
   struct Affix {
     std::vector<Scalar> prefix;
@@ -47,8 +48,9 @@ class Expression {
   struct Membership {
     std::vector<Scalar> values;
   };
-  using Operator = std::variant<Column, Scalar, Length, Subscript, ValueStep,
-                                Affix, Crop, Comparison, Membership, Logic>;
+  using Operator =
+      std::variant<Column, Scalar, RowId, Length, Subscript, ValueStep, Affix,
+                   Crop, Comparison, Membership, Logic>;
 
   Expression(Operator op, std::vector<Expression> operands);
 
@@ -72,9 +74,13 @@ class Expression {
   Expression Prepend(std::vector<Scalar> values) const;
   Expression Append(std::vector<Scalar> values) const;
   // These keep the dtype.
-  Expression Scale(Scalar factor) const;
-  Expression Shift(Scalar offset) const;
-  Expression Divide(Scalar divisor) const;
+  Expression Compute(Arithmetic::Kind kind, Scalar operand) const;
+  Expression Scale(Scalar factor) const {
+    return Compute(Arithmetic::Kind::kMultiply, factor);
+  }
+  Expression Shift(Scalar offset) const {
+    return Compute(Arithmetic::Kind::kAdd, offset);
+  }
   // At most these sizes on the leading axes, at a place fixed by the seed, the
   // epoch and the row's id. Fields of one shape are cropped alike.
   Expression RandomCrop(std::vector<int64_t> sizes, uint64_t seed = 0) const;
@@ -98,6 +104,8 @@ class Expression {
 
 // A field of the view.
 Expression Col(std::string name);
+// Keeps track of where a chunk came from.
+Expression RowId();
 // The size of the first axis.
 Expression Length(const Expression& of);
 

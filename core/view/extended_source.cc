@@ -84,6 +84,17 @@ class ExtendedSource final : public FieldSource {
     for (size_t at = 0; at < extents.size(); at += axes) extents[at] += added;
   }
 
+  // A prefix joins the first document, and a suffix the last.
+  Cuts FindCuts(RowIds rows) const override {
+    const Cuts inner = input().FindCuts(rows);
+    Cuts cuts;
+    for (int64_t row = 0; row < inner.rows(); ++row, cuts.EndRow()) {
+      for (const int64_t place : inner.Of(row))
+        cuts.Add(prefix_length_ + place);
+    }
+    return cuts;
+  }
+
   absl::Status ReadWindows(RowIds rows, Windows windows,
                            ValueSink& sink) const override {
     const std::vector<int64_t> sizes = input().Sizes(rows);
@@ -109,9 +120,8 @@ class ExtendedSource final : public FieldSource {
                Bytes(added_).subspan(index * element_bytes_, element_bytes_),
                repeats});
         } else {
-          taken = std::min(left,
-                           Index::Range(place, {}, step).Resolve(length).count);
-          inner[at] = {place, taken > 1 ? step : 1, taken};
+          inner[at] = AxisRange{place, step, left}.While(length);
+          taken = inner[at].count;
           passed += taken * repeats * element_bytes_;
         }
         place += taken * step;

@@ -22,16 +22,27 @@ class FieldReader {
   std::span<const int64_t> extents() const { return extents_; }
   bool done() const { return next_ == rows_.size(); }
 
-  // Reads rows until they make up `bytes`, and at least one.
-  absl::Status ReadAbout(int64_t bytes, ValueSink& sink) {
+  struct Instalment {
+    absl::Status Read(ValueSink& sink) const {
+      return source->Read(rows, sink);
+    }
+
+    const FieldSource* source;
+    RowIds rows;
+    int64_t bytes;
+  };
+
+  // The next rows, until they make up `wanted` bytes, and at least one.
+  Instalment Next(int64_t wanted) {
     const size_t axes = source_->shape().varying_axes();
     const int64_t cell_bytes =
         source_->shape().CellElements() * SizeOf(source_->dtype());
     const size_t first = next_;
-    for (bytes = std::max<int64_t>(bytes, 1); bytes > 0 && !done(); ++next_) {
-      bytes -= cell_bytes * CellCount(extents().subspan(next_ * axes, axes));
+    int64_t bytes = 0;
+    for (; bytes < std::max<int64_t>(wanted, 1) && !done(); ++next_) {
+      bytes += cell_bytes * CellCount(extents().subspan(next_ * axes, axes));
     }
-    return source_->Read(rows_.subspan(first, next_ - first), sink);
+    return {source_, rows_.subspan(first, next_ - first), bytes};
   }
 
  private:

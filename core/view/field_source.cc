@@ -26,6 +26,10 @@ absl::Status FieldSource::Check(RowIds rows) const {
   return absl::OkStatus();
 }
 
+bool FieldSource::is_random() const {
+  return std::ranges::any_of(inputs_, &FieldSource::is_random);
+}
+
 std::vector<int64_t> FieldSource::Extents(RowIds rows) const {
   std::vector<int64_t> extents(rows.size() * shape_.varying_axes());
   if (!extents.empty()) Measure(rows, extents);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "jagfeed/core/tensor/cuts.h"
 #include "jagfeed/core/tensor/dtype.h"
 #include "jagfeed/core/tensor/subscript.h"
 #include "jagfeed/core/tensor/value_sink.h"
@@ -45,6 +46,9 @@ class FieldSource {
   bool needs_check() const { return needs_check_; }
   virtual absl::Status Check(RowIds rows) const;
 
+  // Whether a row's values, though never its shape, depend on the epoch.
+  virtual bool is_random() const;
+
   // Writes the rows' extents, and reads no values.
   virtual void Measure(RowIds rows, std::span<int64_t> extents) const = 0;
   std::vector<int64_t> Extents(RowIds rows) const;
@@ -52,6 +56,12 @@ class FieldSource {
   std::vector<int64_t> Sizes(RowIds rows) const;
   // A row's length is its first axis, and a scalar's is 1.
   std::vector<int64_t> Lengths(RowIds rows) const;
+
+  // Whether rows may be joined from several documents, and where those begin.
+  virtual bool has_cuts() const {
+    return shape_.rank() > 0 && !inputs_.empty() && input().has_cuts();
+  }
+  virtual Cuts FindCuts(RowIds /*rows*/) const { return {}; }
 
   virtual absl::Status ReadWindows(RowIds rows, Windows windows,
                                    ValueSink& sink) const = 0;

@@ -60,6 +60,11 @@ JAGFEED_VECTORIZED void ListKept(const std::byte* flags,
 absl::StatusOr<KeptPositions> KeptPositions::Find(
     const ResolvedView& view, const FieldSource& condition) {
   JAGFEED_RETURN_IF_ERROR(CheckCondition(condition));
+  if (condition.is_random()) {
+    return InvalidArgument(
+        "a filter may not read the values of a random crop: its rows would "
+        "change with each epoch");
+  }
   JAGFEED_ASSIGN_OR_RETURN(const Buffer flags, Buffer::Allocate(view.rows()));
   const int64_t runs = CeilDivide(view.rows(), kRunRows);
   KeptPositions kept;

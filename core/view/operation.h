@@ -4,6 +4,7 @@
 #define JAGFEED_CORE_VIEW_OPERATION_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 #include <variant>
@@ -43,8 +44,33 @@ struct TransformOp {
   std::vector<std::pair<std::string, Expression>> fields;
 };
 
-using Operation =
-    std::variant<ShuffleOp, SelectOp, RangeOp, FieldsOp, FilterOp, TransformOp>;
+// Splits each row into pieces of `length`, and a shorter last one.
+struct ChunkOp {
+  int64_t length;
+  // Those to split together; the others are repeated. Default: those whose
+  // length varies.
+  std::vector<std::string> fields = {};
+};
+
+// Joins all the rows, and cuts windows of `length`. The last may be shorter.
+struct WindowsOp {
+  int64_t length;
+  int64_t overlap = 0;
+};
+
+using Operation = std::variant<ShuffleOp, SelectOp, RangeOp, FieldsOp, FilterOp,
+                               TransformOp, ChunkOp, WindowsOp>;
+
+// How to draw one view from several.
+struct MixOptions {
+  std::vector<double> weights;  // One for each part, in any unit.
+  // The weights are shares of tokens, by each part's mean length, not of rows.
+  bool by_tokens = false;
+  std::optional<int64_t> rows =
+      {};  // In an epoch. Default: as many as the parts have.
+  uint64_t seed = 0;
+  std::vector<std::string> length_fields = {};  // As for a plan.
+};
 
 }  // namespace jagfeed
 

@@ -6,10 +6,12 @@
 #include <utility>
 
 #include "jagfeed/core/base/hash.h"
+#include "jagfeed/core/base/limits.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/core/base/vectorized.h"
 #include "jagfeed/core/view/filter.h"
 #include "jagfeed/core/view/permutation.h"
+#include "jagfeed/core/view/recut.h"
 #include "jagfeed/core/view/sources.h"
 
 namespace jagfeed {
@@ -54,6 +56,9 @@ absl::StatusOr<ResolvedView> ResolvedView::Apply(const Operation& operation,
   ResolvedView view = *this;
   JAGFEED_RETURN_IF_ERROR(std::visit(
       [&](const auto& op) { return view.Change(op, epoch); }, operation));
+  if (view.rows_ > kMaxViewRows) {
+    return ResourceExhausted("a view may have ", kMaxViewRows, " rows");
+  }
   return view;
 }
 
@@ -138,6 +143,16 @@ absl::Status ResolvedView::Change(const TransformOp& op, int64_t epoch) {
     }
   }
   return CheckSchema(schema_);
+}
+
+absl::Status ResolvedView::Change(const ChunkOp& op, int64_t /*epoch*/) {
+  JAGFEED_ASSIGN_OR_RETURN(*this, Chunk(*this, op));
+  return absl::OkStatus();
+}
+
+absl::Status ResolvedView::Change(const WindowsOp& op, int64_t /*epoch*/) {
+  JAGFEED_ASSIGN_OR_RETURN(*this, CutWindows(*this, op));
+  return absl::OkStatus();
 }
 
 void ResolvedView::Reorder(int64_t rows, Mapping to_old) {

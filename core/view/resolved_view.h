@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -20,6 +21,13 @@ namespace jagfeed {
 class ResolvedView {
  public:
   explicit ResolvedView(const Snapshot& snapshot);
+  // Rows with the ids 0 to rows - 1.
+  ResolvedView(int64_t rows, Schema schema, std::vector<Pipeline> pipelines,
+               std::vector<Buffer> memory)
+      : rows_(rows),
+        memory_(std::move(memory)),
+        schema_(std::move(schema)),
+        pipelines_(std::move(pipelines)) {}
 
   // Only random crops depend on the epoch.
   absl::StatusOr<ResolvedView> Apply(const Operation& operation,
@@ -50,10 +58,12 @@ class ResolvedView {
     return ForEachBlock(0, rows_, visit);
   }
 
- private:
   // Replaces positions with those that they stand for.
   using Mapping = std::function<void(std::span<int64_t>)>;
+  // From now on there are `rows` positions, which `to_old` maps to the old.
+  void Reorder(int64_t rows, Mapping to_old);
 
+ private:
   // Each changes a copy that Apply has just made.
   absl::Status Change(const ShuffleOp& op, int64_t epoch);
   absl::Status Change(const SelectOp& op, int64_t epoch);
@@ -61,8 +71,8 @@ class ResolvedView {
   absl::Status Change(const FieldsOp& op, int64_t epoch);
   absl::Status Change(const FilterOp& op, int64_t epoch);
   absl::Status Change(const TransformOp& op, int64_t epoch);
-  // From now on there are `rows` positions, which `to_old` maps to the old.
-  void Reorder(int64_t rows, Mapping to_old);
+  absl::Status Change(const ChunkOp& op, int64_t epoch);
+  absl::Status Change(const WindowsOp& op, int64_t epoch);
 
   int64_t rows_;
   std::vector<Mapping> mappings_;  // Applied last to first.

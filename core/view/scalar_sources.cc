@@ -56,11 +56,22 @@ class Constant final : public ScalarSource {
   const Scalar value_;
 };
 
+class Identity final : public ScalarSource {
+ public:
+  Identity() : ScalarSource(DType::kInt64, {}) {}
+
+  absl::Status Read(RowIds rows, ValueSink& sink) const override {
+    sink.Write(AsBytes(rows));
+    return absl::OkStatus();
+  }
+};
+
 class Measured final : public ScalarSource {
  public:
   explicit Measured(SourcePtr input)
       : ScalarSource(DType::kInt64, {std::move(input)}) {}
 
+  bool is_random() const override { return false; }
   std::vector<int64_t> Values(RowIds rows) const {
     return input().Lengths(rows);
   }
@@ -251,8 +262,10 @@ SourcePtr Beside(const FieldSource& other, SourcePtr source) {
   if (constant == nullptr || KindOf(other.dtype()) != DTypeKind::kFloat) {
     return source;
   }
-  return ConstantSource(
-      Fit(constant->value(), other.dtype()).value_or(constant->value()));
+  const double real =
+      std::visit([](auto number) { return static_cast<double>(number); },
+                 constant->value());
+  return ConstantSource(Fit(real, other.dtype()).value_or(real));
 }
 
 }  // namespace
@@ -260,6 +273,8 @@ SourcePtr Beside(const FieldSource& other, SourcePtr source) {
 SourcePtr ConstantSource(Scalar value) {
   return std::make_shared<Constant>(value);
 }
+
+SourcePtr RowIdSource() { return std::make_shared<Identity>(); }
 
 SourcePtr LengthSource(SourcePtr input) {
   return std::make_shared<Measured>(std::move(input));

@@ -10,6 +10,17 @@
 namespace jagfeed {
 namespace {
 
+// The input's cuts within range_of(row id, its length).
+Cuts CutsWithin(const FieldSource& input, RowIds rows, auto range_of) {
+  const Cuts inner = input.FindCuts(rows);
+  const std::vector<int64_t> lengths = input.Lengths(rows);
+  Cuts cuts;
+  for (int64_t row = 0; row < inner.rows(); ++row, cuts.EndRow()) {
+    cuts.AddWithin(inner.Of(row), range_of(rows[row], lengths[row]));
+  }
+  return cuts;
+}
+
 class SlicedSource final : public FieldSource {
  public:
   SlicedSource(const SourcePtr& input, Slicing slicing, bool needs_check)
@@ -45,6 +56,17 @@ class SlicedSource final : public FieldSource {
       }
       ++nth;
     }
+  }
+
+  bool has_cuts() const override {
+    return input().has_cuts() && shape().rank() > 0 && slicing_.origins[0] == 0;
+  }
+
+  Cuts FindCuts(RowIds rows) const override {
+    if (!has_cuts()) return {};
+    return CutsWithin(input(), rows, [this](int64_t, int64_t length) {
+      return slicing_.indices[0].Resolve(length);
+    });
   }
 
   absl::Status ReadWindows(RowIds rows, Windows windows,
@@ -105,8 +127,16 @@ class CroppedSource final : public FieldSource {
         sizes_(sizes.begin(), sizes.end()),
         key_(key) {}
 
+  bool is_random() const override { return true; }
+
   void Measure(RowIds rows, std::span<int64_t> extents) const override {
     unmoved_->Measure(rows, extents);
+  }
+
+  Cuts FindCuts(RowIds rows) const override {
+    return CutsWithin(input(), rows, [this](int64_t row, int64_t length) {
+      return AxisRange{Offset(row, 0, length), 1, std::min(length, sizes_[0])};
+    });
   }
 
   absl::Status ReadWindows(RowIds rows, Windows windows,
@@ -114,18 +144,20 @@ class CroppedSource final : public FieldSource {
     const std::vector<int64_t> sizes = input().Sizes(rows);
     std::vector<AxisRange> inner(windows.begin(), windows.end());
     for (size_t row = 0; row < rows.size(); ++row) {
-      const uint64_t row_key = Mix(key_, rows[row]);
       for (size_t axis = 0; axis < sizes_.size(); ++axis) {
         const size_t at = row * shape().rank() + axis;
-        if (const int64_t slack = sizes[at] - sizes_[axis]; slack > 0) {
-          inner[at].start += Mix(row_key, axis) % (slack + 1);
-        }
+        inner[at].start += Offset(rows[row], axis, sizes[at]);
       }
     }
     return input().ReadWindows(rows, inner, sink);
   }
 
  private:
+  int64_t Offset(int64_t row, size_t axis, int64_t size) const {
+    const int64_t slack = size - sizes_[axis];
+    return slack > 0 ? Mix(Mix(key_, row), axis) % (slack + 1) : 0;
+  }
+
   const SourcePtr unmoved_;
   const std::vector<int64_t> sizes_;
   const uint64_t key_;
@@ -151,6 +183,7 @@ absl::StatusOr<SourcePtr> Sliced(SourcePtr input, const Subscript& subscript) {
 absl::StatusOr<SourcePtr> Cropped(SourcePtr input,
                                   std::span<const int64_t> sizes,
                                   uint64_t key) {
+  if (sizes.empty()) return input;
   Subscript corner;
   for (const int64_t size : sizes) {
     if (size < 0) return InvalidArgument("a crop's size is negative: ", size);

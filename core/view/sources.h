@@ -4,6 +4,8 @@
 #define JAGFEED_CORE_VIEW_SOURCES_H_
 
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -34,9 +36,31 @@ absl::StatusOr<SourcePtr> Extended(SourcePtr input,
 
 SourcePtr Converted(SourcePtr input, Conversion conversion);
 
+// For some new rows: the pieces of an input's rows that make them up.
+struct Pieces {
+  void Add(int64_t row, int64_t start, int64_t count) {
+    rows.push_back(row);
+    ranges.push_back({start, 1, count});
+  }
+  void EndRow() { ends.push_back(rows.size()); }
+
+  std::vector<int64_t> rows;
+  std::vector<AxisRange> ranges;  // On the first axis.
+  std::vector<size_t> ends;       // Of each new row's pieces.
+};
+using CutFunction = std::function<Pieces(RowIds)>;
+using Cutter = std::shared_ptr<const CutFunction>;
+
+// Each row is its pieces, end to end. Only the input's first axis may vary.
+// `joins` says whether a row may have several.
+SourcePtr Pieced(const SourcePtr& input, Cutter cutter, bool joins);
+// Each row is the whole of the row that its one piece is from.
+SourcePtr Repeated(const SourcePtr& input, Cutter cutter);
+
 // The rest have one number for each row. Comparisons are exact across dtypes.
 
 SourcePtr ConstantSource(Scalar value);
+SourcePtr RowIdSource();
 // The size of the first axis.
 SourcePtr LengthSource(SourcePtr input);
 absl::StatusOr<SourcePtr> ComparisonSource(Comparison comparison,

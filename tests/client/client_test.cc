@@ -81,7 +81,7 @@ TEST_F(ClientTest, StreamsEveryRowOnceThroughARestart) {
   server_ = Start();
   Consume(pass, rows, seen);
   EXPECT_THAT(seen, testing::Each(1));
-  EXPECT_EQ(loader.cursor().epoch, 1);
+  EXPECT_EQ(loader.state().cursor.epoch, 1);
 }
 
 TEST_F(ClientTest, ResumesFromWhatWasTaken) {
@@ -94,7 +94,7 @@ TEST_F(ClientTest, ResumesFromWhatWasTaken) {
     Consume(pass, rows, seen, /*limit=*/3);
   }
   Loader second = Must(dataset.Batches({.batch_size = 4, .shuffle = true}));
-  Must(second.Resume(first.cursor()));
+  Must(second.Resume(first.state()));
   Loader::Pass pass = Must(second.Begin());
   Consume(pass, rows, seen);
   EXPECT_THAT(seen, testing::Each(1));

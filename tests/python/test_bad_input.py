@@ -101,7 +101,7 @@ def test_bad_padding(dataset, options, cause):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"batch_size": 0}, "batch_size must be 1 to"),
+        ({"batch_size": 0}, "batch_size must be at least 1"),
         ({"batch_size": 2**62}, "batch_size must be 1 to"),
         ({"batch_size": 1.5}, "batch_size must be an integer"),
         ({"seed": -1}, "seed is out of range"),

@@ -41,9 +41,12 @@ def test_each_for_starts_the_next_epoch(make):
 
 def test_only_the_latest_pass_moves_the_cursor(make):
     loader = make(ROWS).batches(5)
-    old, new = iter(loader), iter(loader)
+    iter(loader)  # One that gives no batch does not count.
+    old = iter(loader)
+    next(old)
+    new = iter(loader)
     next(new)
-    assert len(list(old)) == 5
+    assert len(list(old)) == 4
     assert (loader.state_dict()["epoch"], loader.state_dict()["position"]) == (1, 5)
 
 

@@ -218,7 +218,7 @@ def test_values_that_do_not_fit_name_their_row(make):
     dataset = make([[1] * 3000, [], [2, 300]], "uint16")
     for expression, cause in [
         (col("x").cast("uint8"), "row 2: value 300 does not fit uint8"),
-        (col("x") - 2, r"row 0: value 1 \+ -2 does not fit uint16"),
+        (col("x") - 2, r"row 0: value 1 - 2 does not fit uint16"),
         (col("x").cast("int64").append(-100).cast("uint32"), "row 0: value -100"),
     ]:
         with refused(ValueError, f"field 'y': {cause}"):

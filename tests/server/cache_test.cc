@@ -45,6 +45,8 @@ TEST_F(CacheTest, ForgetsADataset) {
   Make(1, Sized(1));
   Make(2, Sized(1));
   cache_.Forget("1");
+  // Nor does it keep what a call that was under way makes afterwards.
+  EXPECT_TRUE(Make(1, {}));
   EXPECT_TRUE(Make(1, {}));
   EXPECT_FALSE(Make(2, {}));
 }

@@ -3,23 +3,45 @@
 #include <utility>
 
 #include "jagfeed/client/internal/rows_call.h"
+#include "jagfeed/core/base/arithmetic.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/core/collate/collate.h"
 #include "jagfeed/proto/convert.h"
 
 namespace jagfeed::internal {
 
+absl::Status NoStepsToRepeat() {
+  return FailedPrecondition(
+      "steps cannot be filled, because an epoch has no batches");
+}
+
 BatchStream::BatchStream(std::shared_ptr<const ViewState> view,
-                         v1::StreamRowsRequest request, Interrupt interrupt,
+                         v1::StreamRowsRequest request,
+                         std::optional<int64_t> steps, Interrupt interrupt,
                          std::function<void()> before_wait)
     : view_(std::move(view)),
       request_(std::move(request)),
+      steps_left_(steps),
       interrupt_(std::move(interrupt)),
       before_wait_(std::move(before_wait)) {}
 
 BatchStream::~BatchStream() = default;
 
 absl::StatusOr<std::optional<StepBatch>> BatchStream::Next() {
+  if (!steps_left_) return NextInEpoch();
+  if (*steps_left_ == 0) return std::nullopt;
+  JAGFEED_ASSIGN_OR_RETURN(std::optional<StepBatch> next, NextInEpoch());
+  if (!next) {
+    call_.reset();
+    request_.mutable_epoch()->set_number(SaturatingAdd(epoch_->epoch, 1));
+    JAGFEED_ASSIGN_OR_RETURN(next, NextInEpoch());
+    if (!next) return NoStepsToRepeat();
+  }
+  --*steps_left_;
+  return next;
+}
+
+absl::StatusOr<std::optional<StepBatch>> BatchStream::NextInEpoch() {
   std::optional<StepBatch> next;
   JAGFEED_RETURN_IF_ERROR(view_->Retry(interrupt_, [&] {
     absl::Status status = call_ == nullptr ? Connect() : absl::OkStatus();
@@ -33,6 +55,8 @@ absl::StatusOr<std::optional<StepBatch>> BatchStream::Next() {
   return next;
 }
 
+void BatchStream::Poll() { call_->Poll(); }
+
 void BatchStream::Finish() {
   Step none;
   call_->rows().NextStep(none).IgnoreError();
@@ -44,6 +68,11 @@ absl::Status BatchStream::Connect() {
   JAGFEED_RETURN_IF_ERROR(call_->Start(request_));
   if (call_->rows().schema() != view_->schema) {
     return wire::MalformedReply("its fields are not the view's");
+  }
+  if (request_.has_epoch()) {
+    const v1::Cursor& start = call_->rows().header().cursor();
+    *request_.mutable_epoch()->mutable_cursor() = start;
+    epoch_ = std::make_shared<Cursor>(wire::FromProto(start));
   }
   JAGFEED_ASSIGN_OR_RETURN(
       const CollateOptions options,
@@ -60,7 +89,7 @@ absl::Status BatchStream::Read(std::optional<StepBatch>& next) {
   const int64_t end = step.end;
   JAGFEED_ASSIGN_OR_RETURN(Batch batch,
                            Collate(layout_, std::move(step), call_->rows()));
-  next = {std::move(batch), end};
+  next = {std::move(batch), epoch_, end};
   return absl::OkStatus();
 }
 

@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "jagfeed/client/internal/view_state.h"
 #include "jagfeed/core/collate/batch.h"
+#include "jagfeed/core/plan/cursor.h"
 #include "jagfeed/v1/service.pb.h"
 
 namespace jagfeed::internal {
@@ -17,38 +18,51 @@ class RowsCall;
 
 struct StepBatch {
   Batch batch;
-  int64_t end = 0;  // The cursor's position once the batch is taken.
+  // The cursor once the batch is taken: this one, at the position `end`.
+  std::shared_ptr<const Cursor> epoch;
+  int64_t end = 0;
 };
+
+// The error for `steps` on an epoch that has none.
+absl::Status NoStepsToRepeat();
 
 // Collates the rows of a StreamRows call, in the one copy out of gRPC's
 // buffers. If the connection is lost, it calls again from the end of the last
 // whole batch. Not thread-safe.
 class BatchStream {
  public:
-  // An epoch in `request` must start from a cursor. `before_wait` runs whenever
+  // With `steps`, it gives that many batches, going on from epoch to epoch.
+  // `before_wait` runs whenever
   // the stream is about to wait for the network.
   BatchStream(
       std::shared_ptr<const ViewState> view, v1::StreamRowsRequest request,
-      Interrupt interrupt, std::function<void()> before_wait = [] {});
+      std::optional<int64_t> steps, Interrupt interrupt,
+      std::function<void()> before_wait = [] {});
   ~BatchStream();
 
   // Empty at the end.
   absl::StatusOr<std::optional<StepBatch>> Next();
+
+  // Call this now and then while not reading, or the connection seems lost.
+  void Poll();
 
   // After the last batch: lets the call end in its own time, so that the server
   // does not count it as cancelled.
   void Finish();
 
  private:
+  absl::StatusOr<std::optional<StepBatch>> NextInEpoch();
   absl::Status Connect();
   absl::Status Read(std::optional<StepBatch>& next);
 
   const std::shared_ptr<const ViewState> view_;
   v1::StreamRowsRequest request_;
+  std::optional<int64_t> steps_left_;
   const Interrupt interrupt_;
   const std::function<void()> before_wait_;
   std::unique_ptr<RowsCall> call_;
   BatchLayout layout_;
+  std::shared_ptr<const Cursor> epoch_;
 };
 
 }  // namespace jagfeed::internal

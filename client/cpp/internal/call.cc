@@ -65,6 +65,13 @@ absl::Status Call::ReceiveOnly(google::protobuf::MessageLite& message) {
   return wire::Parse(reply, message);
 }
 
+void Call::Poll() {
+  void* tag = nullptr;
+  bool ok = false;
+  queue_.AsyncNext(&tag, &ok,
+                   absl::ToChronoTime(absl::Now() + absl::Milliseconds(1)));
+}
+
 absl::StatusOr<bool> Call::Await() {
   absl::Status interrupted;
   void* tag = nullptr;

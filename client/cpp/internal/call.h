@@ -36,6 +36,9 @@ class Call {
   // For a call that has exactly one reply.
   absl::Status ReceiveOnly(google::protobuf::MessageLite& message);
 
+  // Lets gRPC answer pings, while no operation is in flight.
+  void Poll();
+
  private:
   // Waits for the one operation in flight, and returns whether it succeeded.
   absl::StatusOr<bool> Await();

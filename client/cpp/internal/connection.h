@@ -44,6 +44,7 @@ class Connection {
                        const google::protobuf::MessageLite& request,
                        google::protobuf::MessageLite& response) const;
 
+  const std::string& address() const { return address_; }
   const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
   // The user's, for waits on the user's threads.
   const Interrupt& interrupt() const { return options_.interrupt; }

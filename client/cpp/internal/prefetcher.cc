@@ -1,5 +1,6 @@
 #include "jagfeed/client/internal/prefetcher.h"
 
+#include <chrono>
 #include <utility>
 
 #include "jagfeed/core/base/status.h"
@@ -12,6 +13,7 @@ namespace {
 constexpr int64_t kQueueBytes = 4 << 20;
 constexpr size_t kQueueBatches = 2;
 constexpr int64_t kWakeBytes = kQueueBytes / 4;
+constexpr std::chrono::milliseconds kPollInterval{200};
 
 int64_t Footprint(const Batch& batch) {
   constexpr int64_t kOverhead = 512;
@@ -25,9 +27,10 @@ int64_t Footprint(const Batch& batch) {
 }  // namespace
 
 Prefetcher::Prefetcher(std::shared_ptr<const ViewState> view,
-                       v1::StreamRowsRequest request)
+                       v1::StreamRowsRequest request,
+                       std::optional<int64_t> steps)
     : view_(std::move(view)),
-      thread_(&Prefetcher::Run, this, std::move(request)) {}
+      thread_(&Prefetcher::Run, this, std::move(request), steps) {}
 
 Prefetcher::~Prefetcher() {
   {
@@ -65,9 +68,10 @@ bool Prefetcher::Ready() const {
   return CanTake();
 }
 
-void Prefetcher::Run(v1::StreamRowsRequest request) {
+void Prefetcher::Run(v1::StreamRowsRequest request,
+                     std::optional<int64_t> steps) {
   BatchStream stream(
-      view_, std::move(request),
+      view_, std::move(request), steps,
       /*interrupt=*/
       [this] {
         const std::lock_guard lock(mutex_);
@@ -80,7 +84,7 @@ void Prefetcher::Run(v1::StreamRowsRequest request) {
   const absl::Status outcome = [&] {
     while (true) {
       JAGFEED_ASSIGN_OR_RETURN(std::optional<StepBatch> next, stream.Next());
-      if (!next || !Put(*std::move(next))) return absl::OkStatus();
+      if (!next || !Put(*std::move(next), stream)) return absl::OkStatus();
     }
   }();
   {
@@ -90,7 +94,7 @@ void Prefetcher::Run(v1::StreamRowsRequest request) {
   filled_.notify_all();
 }
 
-bool Prefetcher::Put(StepBatch next) {
+bool Prefetcher::Put(StepBatch next, BatchStream& stream) {
   std::unique_lock lock(mutex_);
   queued_bytes_ += Footprint(next.batch);
   queue_.push_back(std::move(next));
@@ -99,8 +103,13 @@ bool Prefetcher::Put(StepBatch next) {
     filled_.notify_all();
     lock.lock();
   }
-  if (Full(kQueueBytes)) {
-    drained_.wait(lock, [this] { return stopping_ || !Full(kQueueBytes / 2); });
+  if (!Full(kQueueBytes)) return !stopping_;
+  while (!drained_.wait_for(lock, kPollInterval, [this] {
+    return stopping_ || !Full(kQueueBytes / 2);
+  })) {
+    lock.unlock();
+    stream.Poll();
+    lock.lock();
   }
   return !stopping_;
 }

@@ -23,7 +23,7 @@ namespace jagfeed::internal {
 class Prefetcher {
  public:
   Prefetcher(std::shared_ptr<const ViewState> view,
-             v1::StreamRowsRequest request);
+             v1::StreamRowsRequest request, std::optional<int64_t> steps);
   ~Prefetcher();
 
   // Empty at the end. An error comes after the batches before it, and stays.
@@ -31,9 +31,9 @@ class Prefetcher {
   bool Ready() const;
 
  private:
-  void Run(v1::StreamRowsRequest request);
+  void Run(v1::StreamRowsRequest request, std::optional<int64_t> steps);
   // Returns false if the prefetcher is stopping.
-  bool Put(StepBatch next);
+  bool Put(StepBatch next, BatchStream& stream);
   // These need mutex_.
   bool Full(int64_t bytes) const;
   bool CanTake() const { return !queue_.empty() || outcome_.has_value(); }

@@ -35,6 +35,7 @@ class RowsCall {
   }
 
   wire::RowDecoder& rows() { return rows_; }
+  void Poll() { call_.Poll(); }
 
   // What to report for a status that arose while reading: the server's own
   // words if the call failed, and else the status with its dataset.

@@ -57,12 +57,15 @@ absl::Status ViewState::Ask(const char* method,
                [&] { return connection->AskOnce(method, request, response); });
 }
 
-absl::StatusOr<v1::Dataset> ViewState::DescribeDataset() const {
+absl::StatusOr<v1::Dataset> ViewState::DescribeDataset(
+    const Interrupt& interrupt) const {
   v1::DescribeDatasetRequest request;
   request.set_name(spec.dataset());
   request.set_instance(spec.instance());
   v1::DescribeDatasetResponse response;
-  JAGFEED_RETURN_IF_ERROR(Ask("DescribeDataset", request, response));
+  JAGFEED_RETURN_IF_ERROR(connection->Retry(interrupt, [&] {
+    return connection->AskOnce("DescribeDataset", request, response);
+  }));
   return std::move(*response.mutable_dataset());
 }
 
@@ -73,7 +76,10 @@ absl::Status ViewState::Resolve() {
   JAGFEED_RETURN_IF_ERROR(Ask("DescribeView", request, response));
   JAGFEED_ASSIGN_OR_RETURN(schema, wire::FromProto(response.fields()));
   rows = response.rows();
-  spec.set_snapshot_rows(response.snapshot_rows());
+  // Any parts were pinned before they were joined.
+  if (spec.parts().empty() && !response.snapshot_rows().empty()) {
+    spec.set_snapshot_rows(response.snapshot_rows(0));
+  }
   return absl::OkStatus();
 }
 

@@ -27,7 +27,7 @@ struct ViewState {
                    const google::protobuf::MessageLite& request,
                    google::protobuf::MessageLite& response) const;
 
-  absl::StatusOr<v1::Dataset> DescribeDataset() const;
+  absl::StatusOr<v1::Dataset> DescribeDataset(const Interrupt& interrupt) const;
   // Checks `spec` on the server, pins its snapshot, and sets `schema` and
   // `rows`.
   absl::Status Resolve();

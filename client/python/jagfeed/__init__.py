@@ -5,8 +5,9 @@ from jagfeed._batch import Batch
 from jagfeed._chain import Chain
 from jagfeed._client import Client, connect
 from jagfeed._column import Column
+from jagfeed._combine import concat, mix
 from jagfeed._dataset import Dataset
-from jagfeed._expression import Expression, col, length
+from jagfeed._expression import Expression, col, length, row_id
 from jagfeed._field import Field
 from jagfeed._loader import Loader
 from jagfeed._ragged import Ragged
@@ -28,8 +29,11 @@ __all__ = [
     "Server",
     "View",
     "col",
+    "concat",
     "connect",
     "errors",
     "length",
+    "mix",
+    "row_id",
     "serve",
 ]

@@ -90,10 +90,19 @@ def text(what: str, value: object) -> str:
     return value
 
 
+def names(what: str, value: Any) -> list[str]:
+    """None, one name or several."""
+    if value is None:
+        return []
+    return [
+        text(what, name) for name in ([value] if isinstance(value, str) else one_or_many(value))
+    ]
+
+
 def choice(what: str, value: object, options: type[Choice]) -> Choice:
     if not isinstance(value, str) or value not in options.__members__:
-        names = " or ".join(map(repr, options.__members__))
-        raise InvalidArgumentError(f"{what} must be {names}, not {value!r}")
+        allowed = " or ".join(map(repr, options.__members__))
+        raise InvalidArgumentError(f"{what} must be {allowed}, not {value!r}")
     return options[value]
 
 

@@ -1,4 +1,5 @@
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from jagfeed import _arguments, _native
 from jagfeed._arguments import Array
@@ -10,7 +11,7 @@ class Batch(Mapping[str, Array]):
 
     The arrays are yours: writable, 64-byte aligned, and valid while you refer to them.
     Masks, positions and segments come from the rows' shapes, never from the pad value.
-    A row's length is its first axis.
+    A row's length is its first axis. A segment is a row or, in a window, one document.
     """
 
     __slots__ = ("_native",)
@@ -49,6 +50,14 @@ class Batch(Mapping[str, Array]):
         """The real tokens in this step, over all ranks."""
         return self._native.step_tokens
 
+    @property
+    def layout(self) -> str:
+        return self._native.layout.name
+
+    def dlpack(self, field: str) -> Any:
+        """The field for any framework's `from_dlpack`, without a copy, bfloat16 included."""
+        return self._native.dlpack(_name(field))
+
     def lengths(self, field: str) -> Array:
         """int64 `[rows]`."""
         return self._native.lengths(_name(field))
@@ -58,19 +67,19 @@ class Batch(Mapping[str, Array]):
         return self._native.shapes(_name(field))
 
     def mask(self, field: str) -> Array:
-        """True on real values: `[rows, ...the varying axes]`, or `[tokens]` if ragged."""
+        """True on real values: `[rows, ...the varying axes]`, `[tokens]` or `[packs, length]`."""
         return self._native.mask(_name(field))
 
     def position_ids(self, field: str) -> Array:
-        """int64. Counts from 0 on each row's first real token, and is 0 on padding."""
+        """int64. Counts from 0 on each segment's first token, and is 0 on padding."""
         return self._native.position_ids(_name(field))
 
     def segment_ids(self, field: str) -> Array:
-        """int32. Counts rows from 1 along the last axis, and is 0 on padding."""
+        """int32. Counts segments from 1 along the last axis, and is 0 on padding."""
         return self._native.segment_ids(_name(field))
 
     def cu_seqlens(self, field: str) -> Array:
-        """int32 bounds of the rows in the flattened batch. Padding makes segments of its own."""
+        """int32 bounds of the segments in the flattened batch. Padding makes its own."""
         return self._native.cu_seqlens(_name(field))
 
 

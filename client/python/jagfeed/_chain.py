@@ -24,6 +24,9 @@ class Chain(ABC, Generic[Item]):
     def _world_size(self) -> int:
         return 1
 
+    def __bool__(self) -> bool:
+        return True
+
     def transform(self, function: Callable[[Item], Changed]) -> "Chain[Changed]":
         """Yields `function(item)` for each item."""
         return _Transformed(self, function)

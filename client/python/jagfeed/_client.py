@@ -1,4 +1,6 @@
 from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
 
 from jagfeed import _arguments, _native
 from jagfeed._dataset import Dataset
@@ -6,11 +8,15 @@ from jagfeed._field import Field
 
 
 class Client:
-    """A connection to a server. It may be shared between threads, but not across a fork."""
+    """A connection to a server. Threads may share it, and spawned processes get it by pickle."""
 
-    def __init__(self, native: _native.Client, address: str) -> None:
+    def __init__(self, native: _native.Client, address: str, timeout: float | None) -> None:
         self._native = native
+        self._timeout = timeout
         self.address = address
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(connect, timeout=self._timeout), (self.address,)
 
     def __repr__(self) -> str:
         return f"<Client of {self.address}>"
@@ -38,17 +44,18 @@ class Client:
             for key, field in fields.items()
         ]
         return Dataset(
+            self,
             self._native.create(
                 _name(name),
                 schema,
                 _arguments.text("device", device),
                 _arguments.integer("reserve_rows", reserve_rows),
                 _arguments.integer("reserve_bytes", reserve_bytes),
-            )
+            ),
         )
 
     def __getitem__(self, name: str) -> Dataset:
-        return Dataset(self._native.open(_name(name)))
+        return Dataset(self, self._native.open(_name(name)))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.datasets())
@@ -74,7 +81,7 @@ def connect(address: str, *, shared_memory: bool = True, timeout: float | None =
     native = _native.Client.connect(
         _arguments.text("address", address), _arguments.seconds("timeout", timeout)
     )
-    return Client(native, address)
+    return Client(native, address, timeout)
 
 
 def _name(name: object) -> str:

@@ -1,5 +1,5 @@
 from collections.abc import Iterator
-from operator import itemgetter
+from operator import getitem, itemgetter
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,8 @@ class Column(Sliceable[Array | Ragged]):
     A slice is an array, or a `Ragged` if an axis still varies. Only its bytes are sent.
     """
 
-    def __init__(self, view: _native.View, name: str, field: Field) -> None:
+    def __init__(self, owner: object, view: _native.View, name: str, field: Field) -> None:
+        self._owner = owner
         self._view = view
         self._field = field
         self.name = name
@@ -41,6 +42,9 @@ class Column(Sliceable[Array | Ragged]):
 
     def __iter__(self) -> Iterator[Array]:
         return map(itemgetter(self.name), each_row(self._view.fields([self.name])))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return getitem, (self._owner, self.name)
 
     def __repr__(self) -> str:
         return f"<Column {self.name!r} of {self._view.name!r}, {self._field}>"

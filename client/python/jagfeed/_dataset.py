@@ -1,5 +1,5 @@
 from collections.abc import Iterable, Mapping, Set
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -8,14 +8,25 @@ from jagfeed._ragged import Ragged
 from jagfeed._view import View
 from jagfeed.errors import InvalidArgumentError
 
+if TYPE_CHECKING:
+    from jagfeed._client import Client
+
 
 class Dataset(View):
     """A named table of fields. It only grows, and a row's id is its position."""
 
-    def __init__(self, native: _native.Dataset) -> None:
-        super().__init__(native)
+    def __init__(self, client: "Client", native: _native.Dataset) -> None:
+        super().__init__(client, native)
         self._dataset = native
         self._fields = {field.name: field for field in native.schema}
+
+    @classmethod
+    def _restore(cls, client: "Client", saved: bytes) -> "Dataset":
+        return cls(client, _native.Dataset(client._native.restore(saved)))
+
+    def snapshot(self, rows: int) -> View:
+        """The dataset as it was when it had this many rows."""
+        return self._derive(self._dataset.snapshot(_arguments.integer("rows", rows)))
 
     @property
     def sealed(self) -> bool:

@@ -1,6 +1,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NoReturn
 
+import numpy as np
 import numpy.typing as npt
 
 from jagfeed import _arguments, _native
@@ -39,11 +40,11 @@ class Expression(Sliceable["Expression"]):
 
     def scale(self, factor: float) -> "Expression":
         """Multiplies, and keeps the dtype. An integer that overflows is an error."""
-        return Expression(self._native.scale(_arguments.number("a factor", factor)))
+        return self._compute(_native.Arithmetic.multiply, factor)
 
     def shift(self, offset: float) -> "Expression":
         """Adds, and keeps the dtype. An integer that overflows is an error."""
-        return Expression(self._native.shift(_arguments.number("an offset", offset)))
+        return self._compute(_native.Arithmetic.add, offset)
 
     def random_crop(self, size: int | Sequence[int], seed: int = 0) -> "Expression":
         """At most `size` on the leading axes, at a place fixed by the seed, epoch and row id.
@@ -60,16 +61,19 @@ class Expression(Sliceable["Expression"]):
     __add__ = __radd__ = shift
 
     def __sub__(self, offset: float) -> "Expression":
-        return self.shift(-_arguments.number("an offset", offset))
+        return self._compute(_native.Arithmetic.subtract, offset)
 
     def __neg__(self) -> "Expression":
         return self.scale(-1)
 
     def __rsub__(self, value: float) -> "Expression":
-        return -self + value
+        return self._compute(_native.Arithmetic.subtract_from, value)
 
     def __truediv__(self, divisor: float) -> "Expression":
-        return Expression(self._native.divide(_arguments.number("a divisor", divisor)))
+        return self._compute(_native.Arithmetic.divide, divisor)
+
+    def _compute(self, kind: _native.Arithmetic, operand: object) -> "Expression":
+        return Expression(self._native.compute(kind, _arguments.number("an operand", operand)))
 
     def _compare(self, comparison: _native.Comparison, other: object) -> "Expression":
         return Expression(self._native.compare(comparison, to_native(other)))
@@ -127,6 +131,11 @@ def col(field: str) -> Expression:
     return Expression(_native.Expression.column(_arguments.text("a field's name", field)))
 
 
+def row_id() -> Expression:
+    """Each row's id. As a field, it tells where a chunk came from."""
+    return Expression(_native.Expression.row_id())
+
+
 def length(of: str | Expression) -> Expression:
     """The size of each row's first axis."""
     return Expression((of if isinstance(of, Expression) else col(of))._native.length())
@@ -140,7 +149,8 @@ def to_native(value: object) -> _native.Expression:
             "the server runs no Python: build an expression with col and length, or give the"
             " function to view.rows()"
         )
-    return _native.Expression.constant(_arguments.number("a constant", value))
+    constant = _native.Expression.constant(_arguments.number("a constant", value))
+    return constant.cast("bool") if isinstance(value, bool | np.bool_) else constant
 
 
 def _numbers(values: object) -> list[float]:

@@ -1,49 +1,66 @@
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jagfeed import _arguments, _native
 from jagfeed._batch import Batch
 from jagfeed._chain import Chain
 from jagfeed.errors import InvalidArgumentError
 
-# The state's plain members. Its 64-bit ones are hexadecimal text, because many
-# JSON readers round large integers.
-_PLAIN = ("epoch", "position", "plan_version", "snapshot_rows", "shuffle")
+if TYPE_CHECKING:
+    from jagfeed._view import View
+
+_STATS = ("steps", "rows", "tokens", "real_token_share", "rank_balance")
+# These are saved as hexadecimal text, because many JSON readers round large integers.
 _HEXADECIMAL = ("fingerprint", "seed")
 
 
 class Loader(Chain[Batch]):
-    """One rank's batches of a view. Each `for` over it runs the next epoch."""
+    """One rank's batches of a view.
 
-    def __init__(self, native: _native.Loader, view: object, world_size: int) -> None:
+    Each `for` over it runs the next pass: an epoch or, with `steps=`, that many steps.
+    """
+
+    def __init__(self, native: _native.Loader, view: "View", options: dict[str, Any]) -> None:
         self._native = native
         self._view = view
-        self._ranks = world_size
+        self._options = options
 
     def _layers(self) -> list[object]:
         return [self, self._view]
 
     def _world_size(self) -> int:
-        return self._ranks
+        return int(self._options["world_size"] or 1)
 
     def __iter__(self) -> Iterator[Batch]:
         return _Pass(self._native.begin())
 
     def __len__(self) -> int:
-        """The steps in the whole of the current or coming epoch. Equal on all ranks."""
+        """The steps in the whole of the current or coming pass. Equal on all ranks."""
         return self._native.steps()
 
     def __repr__(self) -> str:
-        cursor = self._native.cursor()
+        cursor = self._native.state().cursor
         return f"<Loader at epoch {cursor.epoch}, {cursor.position} rows consumed>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _resumed, (self._view, self._options, self.state_dict())
+
     def peek(self) -> Batch | None:
-        """The batch that comes next, or None at the end of an epoch. Moves nothing."""
+        """The batch that comes next, or None at the end of a pass. Moves nothing."""
         batch = self._native.peek()
         return None if batch is None else Batch(batch)
 
+    def stats(self) -> dict[str, float]:
+        """The current or coming epoch's totals over all ranks, from its plan alone.
+
+        `real_token_share` is real tokens over those in the batches. `rank_balance` is tokens
+        over what there would be if every rank had as many as each step's busiest.
+        """
+        stats = self._native.stats()
+        return {key: getattr(stats, key) for key in _STATS}
+
     def set_epoch(self, epoch: int) -> None:
-        """Makes the next `for` run this epoch, from a loaded cursor if that is in it."""
+        """Makes the next `for` run this pass, from a loaded cursor if that is in it."""
         self._native.set_epoch(_arguments.integer("epoch", epoch))
 
     def state_dict(self) -> dict[str, Any]:
@@ -51,23 +68,36 @@ class Loader(Chain[Batch]):
 
         It counts the batches that you took, not those that were prefetched.
         """
-        cursor = self._native.cursor()
-        state = {key: getattr(cursor, key) for key in _PLAIN}
-        return state | {key: f"{getattr(cursor, key):x}" for key in _HEXADECIMAL}
+        state = {key: getattr(owner, key) for key, owner in _members(self._native.state()).items()}
+        return state | {key: f"{state[key]:x}" for key in _HEXADECIMAL}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Makes the next `for` go on from a cursor, at any batch size or world size."""
-        cursor = _native.Cursor()
-        try:
-            for key in _PLAIN:
-                setattr(cursor, key, state[key])
-            for key in _HEXADECIMAL:
-                setattr(cursor, key, int(state[key], 16))
-        except (LookupError, TypeError, ValueError):
-            raise InvalidArgumentError(
-                f"this is not a loader's state: {key!r} is missing or malformed"
-            ) from None
-        self._native.resume(cursor)
+        """Makes the next `for` go on from a cursor, at any world size."""
+        native = _native.State()
+        for key, owner in _members(native).items():
+            try:
+                setattr(owner, key, int(state[key], 16) if key in _HEXADECIMAL else state[key])
+            except (LookupError, TypeError, ValueError):
+                raise InvalidArgumentError(
+                    f"this is not a loader's state: {key!r} is missing or malformed"
+                ) from None
+        self._native.resume(native)
+
+
+def _members(state: _native.State) -> dict[str, object]:
+    """Each key of a saved state, and the object that has it."""
+    of_cursor = ("epoch", "position", "plan_version", "shuffle", "seed", "order_options")
+    return (
+        dict.fromkeys((*of_cursor, "world_size"), state.cursor)
+        | dict.fromkeys(("snapshot_rows", "fingerprint"), state.cursor.data)
+        | dict.fromkeys(("passes", "step"), state)
+    )
+
+
+def _resumed(view: "View", options: dict[str, Any], state: dict[str, Any]) -> Loader:
+    loader = view.batches(**options)
+    loader.load_state_dict(state)
+    return loader
 
 
 class _Pass:

@@ -14,7 +14,12 @@ ByField: TypeAlias = T | Mapping[str, T]
 
 
 def collate_options(
-    layout: object, pad: object, pad_to: object, pad_to_multiple_of: object, pad_side: object
+    layout: object,
+    pad: object,
+    pad_to: object,
+    pad_to_multiple_of: object,
+    pad_side: object,
+    pack_length: object,
 ) -> _native.CollateOptions:
     shared = _native.Padding()
     by_field: defaultdict[str, _native.Padding] = defaultdict(_native.Padding)
@@ -32,25 +37,48 @@ def collate_options(
     apply("multiple_of", "pad_to_multiple_of", pad_to_multiple_of, _multiple)
     apply("side", "pad_side", pad_side, partial(_arguments.choice, options=_native.PadSide))
     return _native.CollateOptions(
-        _arguments.choice("layout", layout, _native.Layout), shared, dict(by_field)
+        _arguments.choice("layout", layout, _native.Layout),
+        shared,
+        dict(by_field),
+        bound("pack_length", pack_length),
     )
 
 
 def plan_options(
     batch_size: object,
+    max_tokens: object,
     shuffle: object,
     seed: object,
+    bucket: object,
     drop_last: object,
+    length_field: object,
     rank: object,
     world_size: object,
 ) -> _native.PlanOptions:
     options = _native.PlanOptions()
-    options.batch_size = _arguments.integer("batch_size", batch_size)
+    options.batch_size = bound("batch_size", batch_size)
+    options.max_tokens = bound("max_tokens", max_tokens)
     options.shuffle = bool(shuffle)
     options.seed = _arguments.integer("seed", seed, _arguments.UINT64)
+    options.bucket = bool(bucket)
     options.drop_last = bool(drop_last)
+    options.length_fields = _arguments.names("length_field", length_field)
+    options.ranks_compared = isinstance(world_size, ComparedWorld)
     options.rank, options.world_size = _place_in_world(rank, world_size)
     return options
+
+
+class ComparedWorld(int):
+    """A world size whose ranks compare their cursors, and so need no sealed dataset."""
+
+
+def bound(what: str, value: object) -> int:
+    """The SDK's 0 stands for None."""
+    if value is None:
+        return 0
+    if (result := _arguments.integer(what, value)) < 1:
+        raise InvalidArgumentError(f"{what} must be at least 1, not {result}")
+    return result
 
 
 def _place_in_world(rank: object, world_size: object) -> tuple[int, int]:

@@ -29,5 +29,5 @@ def each_row(view: _native.View) -> Iterator[Row]:
     # The stream packs small batches together, so batches of one are bulk.
     plan = _native.PlanOptions()
     plan.batch_size = 1
-    batches = view.batches(plan, _native.CollateOptions()).begin()
+    batches = view.batches(plan, _native.CollateOptions(), 0).begin()
     return map(_native.Batch.only_row, iter(batches.next, None))

@@ -1,5 +1,5 @@
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Literal, SupportsIndex, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypeAlias, overload
 
 import numpy as np
 
@@ -15,8 +15,11 @@ from jagfeed._options import ByField
 from jagfeed._rows import Row, Rows, each_row
 from jagfeed.errors import InvalidArgumentError, NotFoundError, OutOfRangeError
 
+if TYPE_CHECKING:
+    from jagfeed._client import Client
+
 Positions: TypeAlias = Sequence[int] | Array
-Layout = Literal["padded", "ragged"]
+Layout = Literal["padded", "ragged", "packed"]
 PadSide = Literal["right", "left"]
 
 
@@ -27,8 +30,19 @@ class View:
     making one changes nothing for anyone else.
     """
 
-    def __init__(self, native: _native.View) -> None:
+    def __init__(self, client: "Client", native: _native.View) -> None:
+        self._client = client
         self._view = native
+
+    def _derive(self, native: _native.View) -> "View":
+        return View(self._client, native)
+
+    @classmethod
+    def _restore(cls, client: "Client", saved: bytes) -> "View":
+        return View(client, client._native.restore(saved))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._restore, (self._client, self._view.save())
 
     @property
     def name(self) -> str:
@@ -56,15 +70,19 @@ class View:
         if isinstance(key, str):
             if key not in (schema := self.schema):
                 raise NotFoundError(f"dataset {self.name!r}: no field {key!r} among {list(schema)}")
-            return Column(self._view, key, schema[key])
+            return Column(self, self._view, key, schema[key])
         if isinstance(key, slice):
-            return View(self._view.range(_slicing.index(key)))
+            return self._derive(self._view.range(_slicing.index(key)))
         position = _arguments.clamped("a row (for several, use select)", key)
         if position < 0 and (position := position + (rows := len(self))) < 0:
             raise OutOfRangeError(
                 f"dataset {self.name!r}: row {key} is out of range for {rows} rows"
             )
         return self._view.get_batch(np.array([position]), _native.CollateOptions()).only_row()
+
+    def __contains__(self, field: object) -> bool:
+        """Whether there is a field of this name."""
+        return field in self.schema
 
     def __iter__(self) -> Iterator[Row]:
         return each_row(self._view)
@@ -76,29 +94,47 @@ class View:
         """
         if permutation is None:
             seed = _arguments.integer("seed", 0 if seed is None else seed, _arguments.UINT64)
-            return View(self._view.shuffle(seed))
+            return self._derive(self._view.shuffle(seed))
         if seed is not None:
             raise InvalidArgumentError("pass a permutation or a seed, not both")
         what = "a permutation (for a seed, pass seed=)"
-        return View(self._view.permute(_arguments.integers(what, permutation)))
+        return self._derive(self._view.permute(_arguments.integers(what, permutation)))
 
     def select(self, rows: Positions) -> "View":
         """The rows at these positions, in any order and with any repeats."""
-        return View(self._view.select(_arguments.integers("rows", rows)))
+        return self._derive(self._view.select(_arguments.integers("rows", rows)))
 
     def fields(self, *names: str) -> "View":
         """Only these fields, in this order."""
-        return View(self._view.fields([_arguments.text("a field's name", name) for name in names]))
+        return self._derive(
+            self._view.fields([_arguments.text("a field's name", name) for name in names])
+        )
 
     def filter(self, condition: Expression) -> "View":
         """The rows for which an expression is true."""
-        return View(self._view.filter(_expression.to_native(condition)))
+        return self._derive(self._view.filter(_expression.to_native(condition)))
 
     def transform(self, /, **fields: Expression | float) -> "View":
         """Replaces or adds fields. Each expression sees the fields as they are in this view."""
-        return View(
+        return self._derive(
             self._view.transform([(name, _expression.to_native(to)) for name, to in fields.items()])
         )
+
+    def chunk(self, length: int, fields: str | Sequence[str] | None = None) -> "View":
+        """Splits rows into pieces of `length`, keeping the short tail. Their ids count from 0.
+
+        `fields` are split together, by default those whose length varies. Others are repeated.
+        """
+        names = _arguments.names("fields", fields)
+        return self._derive(self._view.chunk(_arguments.integer("length", length), names))
+
+    def windows(self, length: int, overlap: int = 0) -> "View":
+        """Joins the rows in order and cuts windows of `length`, keeping the short tail.
+
+        In a batch, each row within a window is a segment. The windows' ids count from 0.
+        """
+        sizes = _arguments.integer("length", length), _arguments.integer("overlap", overlap)
+        return self._derive(self._view.windows(*sizes))
 
     def row_ids(self) -> Array:
         """The rows' ids in their dataset, in this view's order."""
@@ -130,45 +166,64 @@ class View:
         rows: Positions,
         *,
         layout: Layout = "padded",
+        pack_length: int | None = None,
         pad: ByField[float] = 0,
         pad_to: ByField[int | Sequence[int] | None] = None,
         pad_to_multiple_of: ByField[int] = 1,
         pad_side: ByField[PadSide] = "right",
     ) -> Batch:
         """The rows at these positions, as one batch. The options are those of `batches`."""
-        collate = _options.collate_options(layout, pad, pad_to, pad_to_multiple_of, pad_side)
+        collate = _options.collate_options(
+            layout, pad, pad_to, pad_to_multiple_of, pad_side, pack_length
+        )
         return Batch(self._view.get_batch(_arguments.integers("rows", rows), collate))
 
     def batches(
         self,
-        batch_size: int,
+        batch_size: int | None = None,
+        max_tokens: int | None = None,
         *,
         shuffle: bool = False,
         seed: int = 0,
+        bucket: bool = False,
         drop_last: bool = False,
+        steps: int | None = None,
         layout: Layout = "padded",
+        pack_length: int | None = None,
         pad: ByField[float] = 0,
         pad_to: ByField[int | Sequence[int] | None] = None,
         pad_to_multiple_of: ByField[int] = 1,
         pad_side: ByField[PadSide] = "right",
+        length_field: str | Sequence[str] | None = None,
         rank: int | None = None,
         world_size: int | None = None,
     ) -> Loader:
         """A loader. In each epoch every row comes once, and all ranks take equal steps.
 
         Args:
-            batch_size: Rows for each rank. Late batches may be smaller.
+            batch_size: Rows, or packs, for each rank. Late batches may be smaller.
+            max_tokens: Tokens for each rank, with padding. Give either or both.
             shuffle: Gives each epoch a new order, fixed by `seed`.
+            bucket: Batches rows of similar length together.
             drop_last: Leaves out a last step that is not full.
-            layout: "padded" is `[rows, longest, ...]`; "ragged" is `[tokens, ...]`.
+            steps: Makes every pass this long. Passes carry on across epochs.
+            layout: "padded" is `[rows, longest, ...]`, "ragged" is `[tokens, ...]`, and
+                "packed" is `[batch_size, pack_length, ...]`.
             pad: The value to pad with. This and the next three apply to every varying
                 axis, and may be dictionaries by field.
             pad_to: A fixed size, or one for each varying axis. A larger row is an error.
             pad_to_multiple_of: Rounds the padded size up.
             pad_side: Where the padding goes.
+            length_field: The fields whose longest counts as a row's tokens.
             rank: This trainer's place among `world_size`. Several need a sealed dataset,
                 or a view that starts with `[a:b]` inside it.
         """
-        plan = _options.plan_options(batch_size, shuffle, seed, drop_last, rank, world_size)
-        collate = _options.collate_options(layout, pad, pad_to, pad_to_multiple_of, pad_side)
-        return Loader(self._view.batches(plan, collate), self, plan.world_size)
+        options = {key: value for key, value in locals().items() if key != "self"}
+        plan = _options.plan_options(
+            batch_size, max_tokens, shuffle, seed, bucket, drop_last, length_field, rank, world_size
+        )
+        collate = _options.collate_options(
+            layout, pad, pad_to, pad_to_multiple_of, pad_side, pack_length
+        )
+        native = self._view.batches(plan, collate, _options.bound("steps", steps))
+        return Loader(native, self, options)

@@ -68,7 +68,11 @@ absl::StatusOr<Tensor> FromArray(nb::handle array) {
   if (nb::hasattr(array, "fill_value")) {
     return InvalidArgument("a masked array would lose its mask; fill it first");
   }
-  if (PlainArray plain; nb::try_cast(array, plain, /*convert=*/false)) {
+  // nanobind cannot read every buffer: those of ctypes have no strides.
+  const bool direct =
+      PyBytes_Check(array.ptr()) || nb::hasattr(array, "__dlpack__");
+  if (PlainArray plain;
+      direct && nb::try_cast(array, plain, /*convert=*/false)) {
     if (const auto dtype = FromDlpack(plain.dtype())) {
       return Share(std::move(plain), *dtype);
     }
@@ -84,6 +88,16 @@ absl::StatusOr<Tensor> FromArray(nb::handle array) {
 Array ToNumpy(const Tensor& tensor) {
   return MakeNumpy(tensor.buffer.data(), tensor.shape, /*strides=*/nullptr,
                    tensor.dtype, Own(tensor.buffer));
+}
+
+nb::object ToDlpackObject(const Tensor& tensor) {
+  return nb::ndarray<nb::array_api>(
+             tensor.buffer.data(), tensor.shape.rank(),
+             reinterpret_cast<const size_t*>(tensor.shape.begin()),
+             Own(tensor.buffer),
+             /*strides=*/nullptr, ToDlpack(tensor.dtype),
+             nb::device::cpu::value)
+      .cast(nb::rv_policy::reference);
 }
 
 Array NumpyFromDlpack(nb::handle tensor) {

@@ -36,6 +36,9 @@ absl::StatusOr<Tensor> FromArray(nb::handle array);
 // A writable NumPy array that shares the tensor's memory.
 Array ToNumpy(const Tensor& tensor);
 
+// An object that offers the tensor through DLPack.
+nb::object ToDlpackObject(const Tensor& tensor);
+
 // A NumPy view of any DLPack tensor on the host. Unlike np.from_dlpack, this
 // knows bfloat16.
 Array NumpyFromDlpack(nb::handle tensor);

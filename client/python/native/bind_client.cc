@@ -1,5 +1,5 @@
 #include <string>
-#include <utility>
+#include <vector>
 
 #include "arrays.h"
 #include "bindings.h"
@@ -27,6 +27,13 @@ void BindView(nb::module_& module) {
       .def("fields", BlockingMethod(&View::Fields))
       .def("filter", BlockingMethod(&View::Filter))
       .def("transform", BlockingMethod(&View::Transform))
+      .def("chunk", BlockingMethod(&View::Chunk))
+      .def("windows", BlockingMethod(&View::Windows))
+      .def("save",
+           [](const View& self) {
+             const std::string saved = self.Save();
+             return nb::bytes(saved.data(), saved.size());
+           })
       .def("row_ids",
            [](const View& self) {
              return ToNumpy(Blocking([&] { return self.RowIds(); }));
@@ -47,6 +54,14 @@ void BindView(nb::module_& module) {
                  [&] { return self.GetBatch(AsSpan(positions), options); });
            })
       .def("batches", BlockingMethod(&View::Batches));
+
+  module.def("concat", [](const std::vector<View>& parts) {
+    return Blocking([&] { return Concat(parts); });
+  });
+  module.def("mix",
+             [](const std::vector<View>& parts, const MixOptions& options) {
+               return Blocking([&] { return Mix(parts, options); });
+             });
 }
 
 void BindDataset(nb::module_& module) {
@@ -59,8 +74,10 @@ void BindDataset(nb::module_& module) {
       .def_ro("end", &RowRange::end);
 
   nb::class_<Dataset, View>(module, "Dataset")
+      .def(nb::init<View>())
       .def("describe", BlockingMethod(&Dataset::Describe))
       .def("extend", BlockingMethod(&Dataset::Extend))
+      .def("snapshot", BlockingMethod(&Dataset::Snapshot))
       .def("seal", BlockingMethod(&Dataset::Seal))
       .def("wait", [](const Dataset& self, int64_t rows, double seconds) {
         Blocking([&] { return self.Wait(rows, absl::Seconds(seconds)); });
@@ -90,6 +107,11 @@ void BindClient(nb::module_& module) {
              });
            })
       .def("open", BlockingMethod(&Client::Open))
+      .def("restore",
+           [](const Client& self, const nb::bytes& bytes) {
+             const std::string saved(bytes.c_str(), bytes.size());
+             return Blocking([&] { return self.Restore(saved); });
+           })
       .def("datasets", BlockingMethod(&Client::Datasets))
       .def("drop", BlockingMethod(&Client::Drop));
 }

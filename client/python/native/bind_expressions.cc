@@ -49,8 +49,16 @@ void BindExpressions(nb::module_& module) {
       .value("gt", Comparison::kGreater)
       .value("ge", Comparison::kGreaterOrEqual);
 
+  nb::enum_<Arithmetic::Kind>(module, "Arithmetic")
+      .value("multiply", Arithmetic::Kind::kMultiply)
+      .value("add", Arithmetic::Kind::kAdd)
+      .value("subtract", Arithmetic::Kind::kSubtract)
+      .value("subtract_from", Arithmetic::Kind::kSubtractFrom)
+      .value("divide", Arithmetic::Kind::kDivide);
+
   nb::class_<Expression>(module, "Expression")
       .def_static("column", &Col)
+      .def_static("row_id", &RowId)
       .def_static("constant",
                   [](Scalar value) { return Expression(value, {}); })
       .def("check_size",
@@ -63,9 +71,7 @@ void BindExpressions(nb::module_& module) {
            })
       .def("prepend", &Expression::Prepend)
       .def("append", &Expression::Append)
-      .def("scale", &Expression::Scale)
-      .def("shift", &Expression::Shift)
-      .def("divide", &Expression::Divide)
+      .def("compute", &Expression::Compute)
       .def("random_crop", &Expression::RandomCrop)
       .def("compare", &Expression::Compare)
       .def("is_in", &Expression::IsIn)

@@ -31,6 +31,13 @@ void BindBatch(nb::module_& module) {
            [](const Batch& self, const std::string& name) {
              return ToNumpy(Unwrap(self.Find(name))->values);
            })
+      .def("dlpack",
+           [](const Batch& self, const std::string& name) {
+             return ToDlpackObject(Unwrap(self.Find(name))->values);
+           })
+      .def_prop_ro(
+          "layout",
+          [](const Batch& self) { return self.fields[0].layout->layout; })
       .def("only_row",
            [](const Batch& self) {
              nb::dict row;
@@ -58,10 +65,37 @@ void BindBatch(nb::module_& module) {
       .def("cu_seqlens", ForField(&BatchField::CuSeqlens));
 }
 
+void BindState(nb::module_& module) {
+  nb::class_<DataId>(module, "DataId")
+      .def_rw("snapshot_rows", &DataId::snapshot_rows)
+      .def_rw("fingerprint", &DataId::fingerprint);
+  nb::class_<Cursor>(module, "Cursor")
+      .def_rw("epoch", &Cursor::epoch)
+      .def_rw("position", &Cursor::position)
+      .def_rw("plan_version", &Cursor::plan_version)
+      .def_rw("data", &Cursor::data)
+      .def_rw("shuffle", &Cursor::shuffle)
+      .def_rw("seed", &Cursor::seed)
+      .def_rw("order_options", &Cursor::order_options)
+      .def_rw("world_size", &Cursor::world_size);
+  nb::class_<Loader::State>(module, "State")
+      .def(nb::init())
+      .def_rw("cursor", &Loader::State::cursor)
+      .def_rw("passes", &Loader::State::pass)
+      .def_rw("step", &Loader::State::step);
+  nb::class_<PlanStats>(module, "PlanStats")
+      .def_ro("steps", &PlanStats::steps)
+      .def_ro("rows", &PlanStats::rows)
+      .def_ro("tokens", &PlanStats::tokens)
+      .def_ro("real_token_share", &PlanStats::real_token_share)
+      .def_ro("rank_balance", &PlanStats::rank_balance);
+}
+
 }  // namespace
 
 void BindLoader(nb::module_& module) {
   BindBatch(module);
+  BindState(module);
 
   nb::class_<Loader::Pass>(module, "Pass").def("next", [](Loader::Pass& self) {
     // Giving up the GIL for nothing could cost a whole switch interval.
@@ -74,7 +108,8 @@ void BindLoader(nb::module_& module) {
       .def("steps", BlockingMethod(&Loader::Steps))
       .def("peek", BlockingMethod(&Loader::Peek))
       .def("set_epoch", BlockingMethod(&Loader::SetEpoch))
-      .def("cursor", &Loader::cursor)
+      .def("stats", BlockingMethod(&Loader::Stats))
+      .def("state", &Loader::state)
       .def("resume", BlockingMethod(&Loader::Resume));
 }
 

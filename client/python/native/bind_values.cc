@@ -1,13 +1,12 @@
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "arrays.h"
 #include "bindings.h"
 #include "columns.h"
 #include "jagfeed/core/collate/layout.h"
-#include "jagfeed/core/plan/cursor.h"
 #include "jagfeed/core/plan/plan_options.h"
+#include "jagfeed/core/view/operation.h"
 
 namespace jagfeed::python {
 namespace {
@@ -73,7 +72,8 @@ void BindData(nb::module_& module) {
 void BindOptions(nb::module_& module) {
   nb::enum_<Layout>(module, "Layout")
       .value("padded", Layout::kPadded)
-      .value("ragged", Layout::kRagged);
+      .value("ragged", Layout::kRagged)
+      .value("packed", Layout::kPacked);
   nb::enum_<PadSide>(module, "PadSide")
       .value("right", PadSide::kRight)
       .value("left", PadSide::kLeft);
@@ -85,7 +85,8 @@ void BindOptions(nb::module_& module) {
       .def_rw("side", &Padding::side);
   nb::class_<CollateOptions>(module, "CollateOptions")
       .def(nb::init())
-      .def(nb::init<Layout, Padding, std::map<std::string, Padding>>());
+      .def(
+          nb::init<Layout, Padding, std::map<std::string, Padding>, int64_t>());
 
   nb::class_<PlanOptions>(module, "PlanOptions")
       .def(nb::init())
@@ -93,25 +94,16 @@ void BindOptions(nb::module_& module) {
       .def_rw("shuffle", &PlanOptions::shuffle)
       .def_rw("seed", &PlanOptions::seed)
       .def_rw("drop_last", &PlanOptions::drop_last)
+      .def_rw("max_tokens", &PlanOptions::max_tokens)
+      .def_rw("bucket", &PlanOptions::bucket)
+      .def_rw("length_fields", &PlanOptions::length_fields)
+      .def_rw("ranks_compared", &PlanOptions::ranks_compared)
       .def_rw("rank", &PlanOptions::rank)
       .def_rw("world_size", &PlanOptions::world_size);
-  nb::class_<Cursor>(module, "Cursor")
-      .def(nb::init())
-      .def_rw("epoch", &Cursor::epoch)
-      .def_rw("position", &Cursor::position)
-      .def_rw("plan_version", &Cursor::plan_version)
-      .def_prop_rw(
-          "snapshot_rows",
-          [](const Cursor& self) { return self.data.snapshot_rows; },
-          [](Cursor& self, std::vector<int64_t> rows) {
-            self.data.snapshot_rows = std::move(rows);
-          })
-      .def_prop_rw(
-          "fingerprint",
-          [](const Cursor& self) { return self.data.fingerprint; },
-          [](Cursor& self, uint64_t hash) { self.data.fingerprint = hash; })
-      .def_rw("shuffle", &Cursor::shuffle)
-      .def_rw("seed", &Cursor::seed);
+  nb::class_<MixOptions>(module, "MixOptions")
+      .def(nb::init<std::vector<double>, bool, std::optional<int64_t>, uint64_t,
+                    std::vector<std::string>>(),
+           nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
 }
 
 }  // namespace

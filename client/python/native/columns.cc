@@ -49,6 +49,9 @@ class RowReader {
       }
       return absl::OkStatus();
     }
+    if (PyIndex_Check(object) && !nb::hasattr(item, "__dlpack__")) {
+      return Visit(nb::int_(item), axis);  // Such as NumPy's integers.
+    }
     if (!IsArray(item)) {
       return InvalidArgument(
           "expected a number, a list or an array, not ",

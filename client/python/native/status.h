@@ -3,8 +3,12 @@
 #ifndef JAGFEED_CLIENT_PYTHON_NATIVE_STATUS_H_
 #define JAGFEED_CLIENT_PYTHON_NATIVE_STATUS_H_
 
+#include <cxxabi.h>
+#include <unistd.h>
+
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/status/statusor.h"
 #include "nanobind/nanobind.h"
 
@@ -36,10 +40,24 @@ T Unwrap(absl::StatusOr<T> result) {
   return *std::move(result);
 }
 
+// Calls a function that takes the GIL. While Python exits, that ends any daemon
+// thread by unwinding it, which would abort the process from a destructor or a
+// noexcept frame. Such a thread sleeps here instead.
+auto TakeGil(auto take) {
+  try {
+    return take();
+  } catch (const abi::__forced_unwind&) {
+    while (true) pause();
+  }
+}
+
 // Runs `call` without the GIL, and unwraps its result.
 auto Blocking(auto call) {
   return Unwrap([&call] {
-    const nb::gil_scoped_release release;
+    PyThreadState* const thread = PyEval_SaveThread();
+    const absl::Cleanup retake = [thread] {
+      TakeGil([thread] { PyEval_RestoreThread(thread); });
+    };
     return call();
   }());
 }
@@ -60,8 +78,10 @@ auto BlockingMethod(Result (Class::*method)(Args...)) {
 
 // The SDK's Interrupt: lets Ctrl-C end a wait.
 inline absl::Status CheckSignals() {
-  const nb::gil_scoped_acquire acquire;
-  return PyErr_CheckSignals() == 0 ? absl::OkStatus() : absl::CancelledError();
+  const PyGILState_STATE state = TakeGil(PyGILState_Ensure);
+  const bool interrupted = PyErr_CheckSignals() != 0;
+  PyGILState_Release(state);
+  return interrupted ? absl::CancelledError() : absl::OkStatus();
 }
 
 }  // namespace jagfeed::python

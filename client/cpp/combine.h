@@ -1,0 +1,23 @@
+// One view of several, which must be on one server and have the same fields. A
+// row's id is its position among all the parts' rows.
+
+#ifndef JAGFEED_CLIENT_COMBINE_H_
+#define JAGFEED_CLIENT_COMBINE_H_
+
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "jagfeed/client/view.h"
+
+namespace jagfeed {
+
+absl::StatusOr<View> Concat(const std::vector<View>& parts);
+
+// Each epoch draws from the parts in fixed proportions. It goes on where the
+// last stopped, so all of a part's rows come before any comes again.
+absl::StatusOr<View> Mix(const std::vector<View>& parts,
+                         const MixOptions& options);
+
+}  // namespace jagfeed
+
+#endif  // JAGFEED_CLIENT_COMBINE_H_

@@ -15,10 +15,14 @@ WIKI = "wikipedia_bert_512"
 CODE = "azure_llm_code_2023"
 
 
-def draw_lengths(histogram: str, rows: int) -> npt.NDArray[np.int64]:
+def all_lengths(histogram: str) -> npt.NDArray[np.int64]:
+    """In order of length."""
     length, count = np.loadtxt(Path(__file__).with_name("lengths") / f"{histogram}.txt", int).T
-    drawn: npt.NDArray[np.int64] = np.random.default_rng(0).choice(np.repeat(length, count), rows)
-    return drawn
+    return np.repeat(length, count)
+
+
+def draw_lengths(histogram: str, rows: int) -> npt.NDArray[np.int64]:
+    return np.random.default_rng(0).choice(all_lengths(histogram), rows)
 
 
 def draw_rows(histogram: str, rows: int, dtype: str = "int32") -> jagfeed.Ragged:
@@ -27,15 +31,23 @@ def draw_rows(histogram: str, rows: int, dtype: str = "int32") -> jagfeed.Ragged
     return jagfeed.Ragged(values, offsets)
 
 
-def load(client: jagfeed.Client, rows: jagfeed.Ragged) -> jagfeed.Dataset:
-    """A sealed dataset with one field, "x". It takes the place of the last one."""
-    if "bench" in client:
-        client.drop("bench")
+def load(client: jagfeed.Client, rows: jagfeed.Ragged, name: str = "bench") -> jagfeed.Dataset:
+    """A sealed dataset with one field, "x". It takes the place of any of that name."""
+    if name in client:
+        client.drop(name)
     field = jagfeed.Field(rows.values.dtype, (-1, *rows.values.shape[1:]))
-    dataset = client.create("bench", {"x": field})
+    dataset = client.create(name, {"x": field})
     dataset.extend({"x": rows})
     dataset.seal()
     return dataset
+
+
+def load_lengths(
+    client: jagfeed.Client, lengths: npt.NDArray[np.int64], name: str = "bench"
+) -> jagfeed.Dataset:
+    """Rows of no width, for work that reads no values."""
+    offsets = np.concatenate([[0], lengths.cumsum()])
+    return load(client, jagfeed.Ragged(np.empty((offsets[-1], 0), "uint8"), offsets), name)
 
 
 def race(*jobs: Callable[[], object], rounds: int = 7) -> list[float]:

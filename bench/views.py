@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from harness import CODE, SENTENCES, WIKI, draw_lengths, draw_rows, load, race
+from harness import CODE, SENTENCES, WIKI, draw_lengths, draw_rows, load, load_lengths, race
 
 import jagfeed
 
@@ -50,9 +50,7 @@ def strided_slice(client: jagfeed.Client, histogram: str, step: int) -> None:
 
 def length_filter(client: jagfeed.Client, rows: int) -> None:
     lengths = draw_lengths(WIKI, rows)
-    # Rows of no width, since a filter on lengths reads no values.
-    offsets = np.concatenate([[0], lengths.cumsum()])
-    dataset = load(client, jagfeed.Ragged(np.empty((offsets[-1], 0), "int32"), offsets))
+    dataset = load_lengths(client, lengths)
     # A view that is one row shorter each time, or the server would answer from its cache.
     ends = itertools.count(rows, -1)
 
@@ -79,7 +77,7 @@ def row_iteration(client: jagfeed.Client, histogram: str) -> None:
 
 
 def explicit_order(client: jagfeed.Client, rows: int) -> None:
-    dataset = load(client, jagfeed.Ragged(np.empty(0, "uint8"), np.zeros(rows + 1, int)))
+    dataset = load_lengths(client, np.zeros(rows, np.int64))
     order = np.random.default_rng(0).permutation(rows)
     start = time.perf_counter()
     view = dataset.shuffle(order)

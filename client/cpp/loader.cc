@@ -198,7 +198,8 @@ absl::Status Loader::SetEpoch(int64_t epoch) {
   }
   if (steps == 0) {
     JAGFEED_ASSIGN_OR_RETURN(place, progress_->Seek(epoch, 0, epoch));
-  } else if (epoch - 1 == place.state.pass && place.phase != kFresh) {
+  } else if (epoch - 1 == place.state.pass && place.state.step > 0) {
+    // Carries on, whatever the world size was for the passes before.
     progress_->Advance(place);
   } else {
     JAGFEED_ASSIGN_OR_RETURN(

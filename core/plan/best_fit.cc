@@ -45,13 +45,24 @@ class Stock {
 
   // The shelf of the longest item that is left and fits `room`, or 0.
   uint32_t BestFor(int64_t room) {
-    uint32_t shelf = LastNotAbove(lengths_, room);
-    // Halves the path as it goes, as in a union-find.
-    while (shelves_[shelf].stocked != shelf) {
-      shelf = shelves_[shelf].stocked =
-          shelves_[shelves_[shelf].stocked].stocked;
+    return Stocked(LastNotAbove(lengths_, room));
+  }
+
+  // The same, unless that leaves a gap which two items would not: then one of
+  // those. Looking from the middle spares the shortest, which alone can close
+  // the gaps beside the longest.
+  uint32_t BestTowards(int64_t room) {
+    constexpr int kTries = 32;
+    const uint32_t best = BestFor(room);
+    if (lengths_[best] == room) return best;
+    uint32_t half = BestFor((room - 1) / 2);
+    for (int i = 0; i < kTries && lengths_[half] > 0; ++i) {
+      const int64_t rest = room - lengths_[half];
+      if (rest > lengths_[best]) break;
+      if (lengths_[BestFor(rest)] == rest) return half;
+      half = Stocked(half - 1);
     }
-    return shelf;
+    return best;
   }
 
   Item Take(uint32_t from) {
@@ -66,6 +77,16 @@ class Stock {
     uint32_t end = 0;
     uint32_t stocked = 0;  // Itself, or once it is empty, a shorter one.
   };
+
+  // This shelf, or the next shorter one that is not empty.
+  uint32_t Stocked(uint32_t shelf) {
+    // Halves the path as it goes, as in a union-find.
+    while (shelves_[shelf].stocked != shelf) {
+      shelf = shelves_[shelf].stocked =
+          shelves_[shelves_[shelf].stocked].stocked;
+    }
+    return shelf;
+  }
 
   const std::vector<Item> items_;
   std::vector<Item> sorted_;  // With indices in items_ for positions.
@@ -90,7 +111,7 @@ std::vector<Group> FillByBestFit(std::span<Item> items, const Rules& rules) {
       if (shelf == 0) break;
       if (room < rules.most_tokens && room <= stock.longest() &&
           stock.length(shelf) > 0) {
-        shelf = room == 0 ? 0 : stock.BestFor(room);
+        shelf = room == 0 ? 0 : stock.BestTowards(room);
         // Empty rows wait for their turn, or the first group would get them
         // all.
         if (stock.length(shelf) <= 0) break;

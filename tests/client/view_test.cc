@@ -40,6 +40,16 @@ std::vector<T> Take(const std::vector<T>& list, const Index& range) {
   return taken;
 }
 
+Lists Chunks(const Lists& lists, int64_t size) {
+  Lists chunks;
+  for (const std::vector<int64_t>& list : lists) {
+    for (int64_t at = 0; at == 0 || at < std::ssize(list); at += size) {
+      chunks.push_back(Take(list, Index::Range(at, at + size)));
+    }
+  }
+  return chunks;
+}
+
 Index RandomRange(Random& random) {
   using Limits = std::numeric_limits<int64_t>;
   const auto number = [&]() -> std::optional<int64_t> {
@@ -61,7 +71,25 @@ void Change(Random& random, View& view, Lists& lists) {
     std::ranges::for_each(lists, change);
   };
   const Expression x = Col("x");
-  switch (random.Between(0, 6)) {
+  switch (random.Between(0, 9)) {
+    case 7:
+      view = Must(view.Chunk(value + 1));
+      lists = Chunks(lists, value + 1);
+      break;
+    case 8: {
+      view = Must(view.Windows(value + 1));
+      std::vector<int64_t> all;
+      for (const auto& list : lists)
+        all.insert(all.end(), list.begin(), list.end());
+      lists = all.empty() ? Lists() : Chunks({all}, value + 1);
+      break;
+    }
+    case 9: {
+      view = Must(Concat({Must(view.Range(range)), view}));
+      const Lists first = Take(lists, range);
+      lists.insert(lists.begin(), first.begin(), first.end());
+      break;
+    }
     case 0:
       view = Must(view.Range(range));
       lists = Take(lists, range);
@@ -91,10 +119,17 @@ TEST_F(ViewTest, ChainsAgreeWithLists) {
   for (int seed = 0; seed < 150; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
-    Lists lists = random.MakeLists(12, seed % 10 == 0 ? 3000 : 9);
+    Lists lists = random.MakeLists(12, seed % 10 == 0 ? 1500 : 9);
     View view = Make(lists);
     for (int i = 0; i < 6; ++i) Change(random, view, lists);
     ASSERT_EQ(ToLists(Must(view.Slice("x", "..."))), lists);
+    if (lists.empty()) continue;
+    const std::optional<Batch> batch = Must(
+        Must(Must(Mix({view}, {.weights = {1}}))
+                 .Batches({.batch_size = 1 << 20}, {.layout = Layout::kRagged}))
+            .Peek());
+    const BatchField& x = batch.value().fields[0];
+    EXPECT_EQ(Flat(Must(x.CuSeqlens())).back(), x.values.shape[0]);
   }
 }
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from support import ROOT, Standalone, stock_channel
 
 import jagfeed
-from support import ROOT, Standalone, stock_channel
 
 
 @pytest.fixture(autouse=True)

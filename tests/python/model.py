@@ -1,9 +1,9 @@
 """Random datasets, and what their batches should be, in plain NumPy."""
 
 import numpy as np
+from support import DTYPES
 
 from jagfeed import Field, Ragged
-from support import DTYPES
 
 
 def random_schema(rng):

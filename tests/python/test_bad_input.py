@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from support import refused
 
 import jagfeed
 from jagfeed import Field, Ragged
-from support import refused
 
 SCHEMA = {"x": Field("uint16", (-1,)), "pair": Field("float16", (2,))}
 GOOD = {"x": [[1], [2, 3]], "pair": [[0, 0], [1, 1]]}

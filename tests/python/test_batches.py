@@ -1,11 +1,11 @@
 """Batches through a real server, against the model."""
 
+import model
 import numpy as np
 import pytest
-
-import model
-from jagfeed import Field, Ragged
 from support import assert_same, ids
+
+from jagfeed import Field, Ragged
 
 
 def random_padding(rng, schema):

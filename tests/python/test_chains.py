@@ -1,7 +1,6 @@
 """Closures over rows and batches."""
 
 import pytest
-
 from support import refused
 
 
@@ -27,6 +26,8 @@ def test_rows_transform_first_and_iterate_again(numbers):
     assert list(rows) == list(rows) == [50, 40, 30, 20]
     assert list(rows.transform(str).filter(lambda text: text != "40")) == ["50", "30", "20"]
     assert [row["x"] for row in numbers.rows(lambda i: (i + 2) % 6)] == [2, 3, 4, 5, 0, 1]
+    assert rows.transform(str)
+    assert "x" in numbers
     assert len(numbers.rows(transform=str)) == len(list(numbers)) == 6
 
 

@@ -5,7 +5,6 @@ import subprocess
 import sys
 
 import pytest
-
 from support import ROOT, shared_file
 
 
@@ -30,7 +29,7 @@ def test_readme():
     )
 
 
-@pytest.mark.parametrize("page", ["api.md", "views.md"])
+@pytest.mark.parametrize("page", ["api.md", "views.md", "training.md"])
 def test_sdk_page(page):
     code = code_in(f"docs/{page}")
     assert "assert" in code

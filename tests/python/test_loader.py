@@ -7,9 +7,9 @@ import time
 
 import numpy as np
 import pytest
+from support import assert_same, eventually, ids, python, refused, scrape
 
 import jagfeed
-from support import assert_same, eventually, ids, python, refused, scrape
 
 ROWS = [[i] * (i % 4) for i in range(23)]
 # Far more than all the buffers between a server and a trainer can hold.
@@ -114,6 +114,40 @@ def test_lost_server_never_looks_like_the_end(standalone, fate):
     for _ in range(2):
         with refused(ConnectionError, "within 300ms"):
             list(running)
+
+
+def test_trainer_that_pauses_keeps_its_stream(standalone):
+    server = standalone("--in-memory")
+    running = iter(fill(server, timeout=1).batches(16))
+    next(running)
+    jagfeed.connect(server.address).drop("large")  # So that it could not be opened again.
+    time.sleep(4)  # Long enough for several pings.
+    assert len(list(running)) == len(LARGE) // 16 - 1
+
+
+def test_wait_keeps_to_its_timeout_without_a_server(standalone):
+    server = standalone("--in-memory")
+    dataset = jagfeed.connect(server.address).create("d", {"x": jagfeed.Field("int8")})
+    server.kill()
+    server.wait()
+    with refused(TimeoutError, "out of reach"):
+        dataset.wait(1, timeout=0.1)
+
+
+def test_daemon_thread_in_a_call_does_not_spoil_the_exit(server, make):
+    code = """
+import sys, threading, time, jagfeed
+dataset = jagfeed.connect(sys.argv[1])["made0"]
+def feed():
+    while True:
+        list(dataset.batches(8))
+threading.Thread(target=feed, daemon=True).start()
+time.sleep(0.1)
+"""
+    make(ROWS)
+    for _ in range(3):
+        with python(code, server.address) as program:
+            assert program.wait() == 0
 
 
 def test_abandoned_epoch_ends_its_stream(server, make):

@@ -1,14 +1,15 @@
 """The forms that `extend` takes."""
 
 import array
+import ctypes
 from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
 import numpy as np
 import pytest
+from support import DTYPES, assert_same, refused
 
 from jagfeed import Field, Ragged
-from support import DTYPES, assert_same, refused
 
 GRID = np.arange(24, dtype="int32").reshape(4, 3, 2)
 
@@ -65,6 +66,14 @@ def test_other_kinds_of_rows(make):
     for column in (rows, iter(rows), np.fromiter(rows, object)):
         dataset = make(column)
         assert [dataset[i]["x"].tolist() for i in range(5)] == expected
+
+
+def test_buffers_without_strides(make):
+    row = (ctypes.c_int64 * 2)(1, 2)
+    assert make([row])[0]["x"].tolist() == make(row, shape=())["x"][:].tolist() == [1, 2]
+    for moment in (np.datetime64("2020-01-01"), np.timedelta64(1, "s")):
+        with refused(ValueError, "not supported"):
+            make([moment], "int64", ())
 
 
 def test_large_integers_stay_exact_beside_floats_and_empty_rows(make):

@@ -12,10 +12,10 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
+from support import ROOT, eventually, python, refused, scrape, stock_channel
 
 import jagfeed
 from jagfeed import Field
-from support import ROOT, eventually, python, refused, scrape, stock_channel
 
 SCHEMA = {"text é": Field("uint8", (-1,)), "image": Field("float32", (-1, -1, 1))}
 ROWS = {"text é": [b"ab", b""], "image": [[[[1.0], [2.0]]], np.zeros((2, 0, 1))]}
@@ -74,6 +74,23 @@ def test_damaged_dataset_spares_the_others(tmp_path):
             client["damaged"]
         client.drop("damaged")
         assert client.datasets() == ["whole"]
+
+
+def test_reservation_lasts_until_the_seal(tmp_path):
+    with jagfeed.serve(tmp_path) as server:
+        client = jagfeed.connect(server.address)
+        dataset = client.create("d", {"x": Field("uint8", -1)}, reserve_bytes=10**7)
+        values = tmp_path / "d.jagfeed" / "0.values"
+        reserved = values.stat().st_blocks
+        with refused(ValueError, "does not fit"):
+            dataset.extend({"x": np.array([[300]])})
+        assert values.stat().st_blocks == reserved > 0
+        dataset.seal()
+        assert values.stat().st_blocks == 0
+
+        shutil.rmtree(values.parent)
+        client.drop("d")
+        assert client.datasets() == []
 
 
 def test_in_memory_keeps_nothing_and_keeps_to_its_limit(standalone, tmp_path):

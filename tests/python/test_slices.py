@@ -2,13 +2,13 @@
 
 import json
 
+import model
 import numpy as np
 import pytest
+from support import assert_same, refused, scrape, shared_file, stock_slice
 
 import jagfeed
-import model
 from jagfeed import Field, Ragged, col
-from support import assert_same, refused, scrape, shared_file, stock_slice
 
 MASKS = [f"{name}_mask" for name in ("begin", "end", "ellipsis", "new_axis", "shrink_axis")]
 EXTREMES = [2**63 - 1, -(2**63), 2**63 - 2, 1 - 2**63, 2**32, 10**30, -(10**30)]
@@ -31,7 +31,7 @@ def test_published_cases(make, stubs, stub, file):
             ]
         for way in ways:
             if "error" in case:
-                with pytest.raises(Exception, match="ellipsis|too many indices|out of range"):
+                with pytest.raises(Exception, match=r"ellipsis|too many indices|out of range"):
                     way()
                 continue
             result = way()

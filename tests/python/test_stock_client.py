@@ -5,11 +5,9 @@ import queue
 import time
 
 import grpc
+import model
 import numpy as np
 import pytest
-
-import jagfeed
-import model
 from support import (
     assert_same,
     eventually,
@@ -19,6 +17,8 @@ from support import (
     stock_channel,
     stock_slice,
 )
+
+import jagfeed
 
 
 def whole_batches(stubs, responses):
@@ -196,6 +196,32 @@ def test_request_that_does_not_parse(server):
         call = channel.unary_stream("/jagfeed.v1.JagfeedService/StreamBatches")
         with pytest.raises(grpc.RpcError, match="not a valid"):
             list(call(b"\xff\xff"))
+
+
+def test_pieces_must_agree(stubs, stub, make):
+    make([])
+    pieces = [push(stubs, shape=[1, 2], data=b"abcd"), push(stubs, dtype=12, data=b"abcd")]
+    with pytest.raises(grpc.RpcError, match="another dtype or shape"):
+        stub.Push(iter(pieces))
+
+
+def test_uploads_that_trickle_are_cancelled(stubs, standalone):
+    server = standalone("--in-memory", "--push-timeout", "0.3")
+    jagfeed.connect(server.address).create("d", {"x": jagfeed.Field("int32", -1)})
+
+    def trickle(first, more):
+        yield first
+        for _ in range(50):
+            time.sleep(0.05)
+            yield more
+
+    with stock_channel(server.address) as channel:
+        stub, positions = stubs.Stub(channel), stubs.PutPositionsRequest
+        calls = [
+            stub.Push.future(trickle(push(stubs, "d", shape=[1, 50]), push(stubs, data=b"abcd"))),
+            stub.PutPositions.future(trickle(positions(count=50), positions(values=[0]))),
+        ]
+        assert [call.code() for call in calls] == [grpc.StatusCode.CANCELLED] * 2
 
 
 def test_stalled_push_is_cancelled_for_the_others(stubs, standalone):

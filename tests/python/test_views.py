@@ -3,13 +3,13 @@
 import functools
 import operator
 
+import model
 import numpy as np
 import pytest
+from support import assert_same, ids, refused, scrape
 
 import jagfeed
-import model
 from jagfeed import Field, col, length
-from support import assert_same, ids, refused, scrape
 
 COMPARISONS = [operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge]
 
@@ -214,6 +214,30 @@ def test_float_arithmetic_rounds_as_numpy_does(make, dtype):
     assert_same(view[0]["x"], (pixels.astype(dtype) / one(255) - one(0.45)) * one(3.3))
 
 
+def test_subtraction_works_on_unsigned_fields(make):
+    assert make([[0, 3, 255]], "uint8").transform(x=255 - col("x"))[0]["x"].tolist() == [
+        255,
+        252,
+        0,
+    ]
+    assert make([2**64 - 1], "uint64", ()).transform(x=col("x") - (2**63 + 1))[0]["x"] == 2**63 - 2
+
+
+def test_batches_before_a_bad_value_still_come(make):
+    batches = iter(make(range(1000), shape=()).transform(x=col("x").cast("uint8")).batches(10))
+    assert len([next(batches) for _ in range(25)]) == 25
+    with refused(ValueError, "row 256"):
+        next(batches)
+
+
+def test_cursor_cannot_add_rows_to_a_view(make):
+    dataset = make([[1], [2]])
+    early = dataset.fields("x").batches(1)
+    dataset.push({"x": [3]})
+    with refused(ValueError, "other data"):
+        early.load_state_dict(dataset.fields("x").batches(1).state_dict())
+
+
 def test_values_that_do_not_fit_name_their_row(make):
     dataset = make([[1] * 3000, [], [2, 300]], "uint16")
     for expression, cause in [
@@ -231,6 +255,7 @@ def test_comparisons_are_exact(make):
     assert large.filter(col("x") > float(2**53)).row_ids().tolist() == [1, 2]
     assert large.filter(col("x") > -1).row_ids().tolist() == [0, 1, 2]
     assert large.filter(col("x").isin([-1, 0.5, 2**53 + 1])).row_ids().tolist() == [1]
+    assert len(make([2048], "float16", ()).filter(col("x") == 2049)) == 1  # As in NumPy.
     floats = make([0.1, np.nan, 2], "float32", ())
     assert floats.filter(col("x") == 0.1).row_ids().tolist() == [0]
     assert floats.filter(np.float64(0.1) != col("x")).row_ids().tolist() == [1, 2]
@@ -293,6 +318,7 @@ def test_random_crop_is_fixed_by_seed_epoch_and_row(make):
         (lambda d: d.transform(x=col("x").random_crop((1, 1))), IndexError, "too many"),
         (lambda d: d.transform(x=col("x")[(None,) * 8]), ValueError, "rank 9"),
         (lambda d: functools.reduce(operator.add, [1] * 99, col("x")), ValueError, "64 deep"),
+        (lambda d: d.filter(col("x").random_crop(1)[0] > 0), ValueError, "each epoch"),
         (lambda d: d.fields(), ValueError, "1 to 256 fields"),
         (lambda d: d.fields("x", "x"), ValueError, "twice"),
         (lambda d: d.select([1]), IndexError, "row 1 is out of range"),

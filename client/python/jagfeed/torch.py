@@ -1,18 +1,21 @@
 """Feeds PyTorch: a plain loop, DDP, Lightning or Accelerate."""
 
 import sys
+import weakref
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
 from typing import Any
 
 import torch
 import torch.distributed as dist
+from torch.utils.dlpack import from_dlpack
 
 import jagfeed
 from jagfeed._options import ComparedWorld
 from jagfeed.errors import FailedPreconditionError
 
 __all__ = ["Batch", "DataLoader"]
+
+_LIGHTNING = ("lightning.", "lightning_fabric.", "lightning_utilities.", "pytorch_lightning.")
 
 
 class Batch(dict[str, Any]):
@@ -27,7 +30,7 @@ class Batch(dict[str, Any]):
     @classmethod
     def wrap(cls, source: jagfeed.Batch) -> "Batch":
         """Shares the batch's memory."""
-        batch = cls({field: torch.from_dlpack(source.dlpack(field)) for field in source})
+        batch = cls({field: from_dlpack(source.dlpack(field)) for field in source})
         batch._source = source
         return batch
 
@@ -110,29 +113,45 @@ class DataLoader:
         self._view = view
         self._transform = transform
         self._move = None if device is None else _mover(torch.device(device))
-        self._options = {"batch_size": batch_size} | options
-        self._place: dict[str, int] = {}
+        self._options: dict[str, Any] = {"batch_size": batch_size} | options
+        self._place: dict[str, Any] = {}
         self._group = group
         ranked = options.get("rank") is not None or options.get("world_size") is not None
         if not ranked and dist.is_available() and dist.is_initialized():
             size = ComparedWorld(dist.get_world_size(group))
             self._place = {"rank": dist.get_rank(group), "world_size": size}
+        self._caller_reads_ahead = False
+        self._pass: Callable[[], _Pass | None] = lambda: None  # Weak, so a break stops it.
         self._several = self._place.get("world_size", 1) > 1
         self._snapshot_rows = self._agree_on_snapshot()
         self._loader = self._open(self._snapshot_rows)
         self._compare_ranks()
-        self.sampler = _Sampler(self)
 
     def __len__(self) -> int:
+        # Lightning reads the length once, even before it loads a checkpoint, and would cut a
+        # longer epoch short. Given none, it runs each to its end, and stays one batch ahead.
+        caller = sys._getframe(1).f_globals.get("__name__", "")
+        if self.steps is None and caller.startswith(_LIGHTNING):
+            self._caller_reads_ahead = True
+            raise TypeError("epochs may differ in length; for a fixed one, pass steps=")
         return len(self._loader)
 
     def __iter__(self) -> Iterator[Batch]:
+        if (last := self._pass()) is not None and last.unused and last.state_before_held:
+            self._loader.load_state_dict(last.state_before_held)
         batches = iter(self._loader)
         if (rows := self._agree_on_snapshot()) != self._snapshot_rows:
-            self._reopen(rows, self.state_dict())
+            self._reopen(rows, self._loader.state_dict())
             batches = iter(self._loader)
         self._compare_ranks()
-        return map(self._prepare, self.sampler.watch(batches))
+        running = _Pass(self, batches)
+        self._pass = weakref.ref(running)
+        return running
+
+    @property
+    def sampler(self) -> "DataLoader":
+        """Where Lightning, like many DDP loops, calls `set_epoch`."""
+        return self
 
     @property
     def steps(self) -> int | None:
@@ -140,15 +159,23 @@ class DataLoader:
         return self._options.get("steps")
 
     def set_epoch(self, epoch: int) -> None:
-        self._loader.set_epoch(epoch)
+        # Lightning makes its iterator first.
+        running = self._pass()
+        if running is not None and running.unused:
+            running.restart(epoch)
+        else:
+            self._loader.set_epoch(epoch)
+            self._pass = lambda: None
 
     def stats(self) -> dict[str, float]:
         return self._loader.stats()
 
     def state_dict(self) -> dict[str, Any]:
-        return self._loader.state_dict()
+        running = self._pass()
+        return (running and running.state_before_held) or self._loader.state_dict()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self._pass = lambda: None
         # The state may be from a later snapshot than the one that the ranks agreed on.
         self._reopen(None if self._snapshot_rows is None else len(self._view), state)
 
@@ -179,7 +206,7 @@ class DataLoader:
         if not self._several:
             return
         options = {key: repr(value) for key, value in self._options.items()}
-        first, *others = self._gather(self.state_dict() | options)
+        first, *others = self._gather(self._loader.state_dict() | options)
         for rank, other in enumerate(others, start=1):
             if keys := [key for key in first | other if first.get(key) != other.get(key)]:
                 details = (f"{key} is {first.get(key)} and {other.get(key)}" for key in keys)
@@ -194,43 +221,42 @@ class DataLoader:
         return batch if self._move is None else self._move(batch)
 
 
-class _Sampler:
-    """Where Lightning, like many DDP loops, calls `set_epoch`.
+class _Pass:
+    """A caller that reads ahead *holds* the latest batch: it has not trained on it yet."""
 
-    Lightning stops after `len` batches without asking for another, and may then save the
-    state or read the next length. So under it, a pass ends as its last batch is taken.
-    """
+    def __init__(self, owner: DataLoader, batches: Iterator[jagfeed.Batch]) -> None:
+        self._owner = owner
+        self._batches = batches
+        self._number = owner._loader.state_dict()["passes"]
+        self._held: Batch | None = None
+        self.state_before_held: dict[str, Any] | None = None
+        self.unused = True
 
-    def __init__(self, loader: DataLoader) -> None:
-        self._loader = loader
-        self._in_lightning = False
-        self._length: int | None = None  # Of the pass that was begun last.
-        self._taken = 0
-        self._unused = False
+    def __iter__(self) -> "_Pass":
+        return self
 
-    def set_epoch(self, epoch: int) -> None:
-        self._in_lightning = not sys.modules.keys().isdisjoint({"lightning", "pytorch_lightning"})
-        self._loader.set_epoch(epoch)
-        # When Lightning reads the length again, it makes a new iterator before it comes here.
-        stale = self._in_lightning and not self._unused and self._length is not None
-        if stale and len(self._loader) != self._length:
-            raise FailedPreconditionError(
-                f"this epoch has {len(self._loader)} steps, and Lightning still expects"
-                f" {self._length}: give its Trainer reload_dataloaders_every_n_epochs=1, or give"
-                " the loader steps=. Outside Lightning, call the loader's own set_epoch"
-            )
+    def __next__(self) -> Batch:
+        owner = self._owner
+        if not owner._caller_reads_ahead:
+            self.unused = False
+            return owner._prepare(next(self._batches))
+        state = owner._loader.state_dict()
+        self.unused, self.state_before_held = self._held is None, None
+        self._held = owner._prepare(next(self._batches))
+        self.state_before_held = state
+        return self._held
 
-    def watch(self, batches: Iterator[jagfeed.Batch]) -> Iterator[jagfeed.Batch]:
-        self._length, self._taken = len(self._loader), self._loader.state_dict()["step"]
-        self._unused = True
-        return map(partial(self._count, batches), batches)
-
-    def _count(self, batches: Iterator[jagfeed.Batch], batch: jagfeed.Batch) -> jagfeed.Batch:
-        self._taken += 1
-        self._unused = False
-        if self._in_lightning and self._taken == self._length:
-            next(batches, None)
-        return batch
+    def restart(self, epoch: int) -> None:
+        """Turns a pass that is still unused into that of another epoch."""
+        if epoch == self._number:
+            return
+        self._owner._loader.set_epoch(epoch)
+        self._batches, self._number = iter(self._owner._loader), epoch
+        held, self._held = self._held, None
+        if held is not None and (first := next(self, None)) is not None:
+            held.update(first)
+            vars(held).update(vars(first))
+            self._held = held
 
 
 def _mover(device: torch.device) -> Callable[[Batch], Batch]:

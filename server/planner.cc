@@ -1,5 +1,7 @@
 #include "jagfeed/server/planner.h"
 
+#include <algorithm>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -21,6 +23,50 @@ struct Checked {
   static std::vector<Buffer> memory() { return {}; }
 };
 
+// If the view has a mix, makes it a view of all the rows that any epoch may
+// draw.
+bool WidenMixes(v1::View& view) {
+  bool mixed = view.has_mix();
+  for (int part = view.parts_size() - 1; part >= 0; --part) {
+    if (part < view.mix().weights_size() && view.mix().weights(part) == 0) {
+      view.mutable_parts()->DeleteSubrange(part, 1);
+    } else {
+      mixed |= WidenMixes(*view.mutable_parts(part));
+    }
+  }
+  if (!mixed) return false;
+  view.clear_mix();
+  auto& operations = *view.mutable_operations();
+  operations.erase(std::remove_if(operations.begin(), operations.end(),
+                                  [](const v1::Operation& by) {
+                                    return by.has_shuffle() ||
+                                           by.has_select() || by.has_range();
+                                  }),
+                   operations.end());
+  return true;
+}
+
+absl::Status CheckRows(const ResolvedView& view, const BatchLayout& layout,
+                       const PlanOptions& options) {
+  JAGFEED_RETURN_IF_ERROR(CheckAllRowsFit(layout, view));
+  if (options.max_tokens == 0) return absl::OkStatus();
+  JAGFEED_ASSIGN_OR_RETURN(const Rules rules,
+                           Rules::Create(view, options, layout));
+  return view.ForEachBlock([&](RowIds rows) {
+    return rules.CheckRows(rows, rules.lengths.Of(rows));
+  });
+}
+
+// For a cache key that all ranks share.
+std::string OptionsKey(const Rules& rules) {
+  PlanOptions options = rules.options;
+  options.rank = 0;
+  return absl::StrCat(
+      static_cast<int>(rules.layout), " ", rules.most_tokens, " ",
+      absl::StrJoin(rules.paddings, ",", absl::PairFormatter("/")), " ",
+      wire::ToProto(options).SerializeAsString());
+}
+
 }  // namespace
 
 absl::StatusOr<PlannedEpoch> Planner::Plan(const v1::Epoch& epoch) const {
@@ -37,7 +83,12 @@ absl::StatusOr<PlannedEpoch> Planner::Plan(const v1::Epoch& epoch) const {
                                  epoch.has_cursor() ? epoch.cursor().epoch()
                                                     : epoch.number()));
   if (epoch.has_cursor()) {
-    const Cursor saved = wire::FromProto(epoch.cursor());
+    Cursor saved = wire::FromProto(epoch.cursor());
+    if (saved.position == 0 && saved.order_options != start.order_options) {
+      // Nothing has been taken, so nothing has fixed the order.
+      saved.order_options = start.order_options;
+      saved.world_size = start.world_size;
+    }
     JAGFEED_RETURN_IF_ERROR(
         CheckResumable(saved, start, resolved.view->rows()));
     start = saved;
@@ -48,7 +99,7 @@ absl::StatusOr<PlannedEpoch> Planner::Plan(const v1::Epoch& epoch) const {
         "sealed before the view is made, or the view must start with [a:b] "
         "inside it");
   }
-  JAGFEED_RETURN_IF_ERROR(CheckFit(resolved, layout));
+  JAGFEED_RETURN_IF_ERROR(CheckFit(epoch.view(), resolved, layout, rules));
 
   Cursor beginning = start;
   beginning.position = 0;
@@ -93,31 +144,31 @@ absl::StatusOr<Resolved> Planner::ResolveView(const v1::Epoch& epoch) const {
                             resolved.status().message());
 }
 
-absl::Status Planner::CheckFit(const Resolved& resolved,
-                               const BatchLayout& layout) const {
-  std::string bounds = absl::StrCat(layout->front().pack_length);
+absl::Status Planner::CheckFit(v1::View view, Resolved resolved,
+                               const BatchLayout& layout,
+                               const Rules& rules) const {
+  if (WidenMixes(view)) {
+    JAGFEED_ASSIGN_OR_RETURN(resolved, resolver_.Resolve(view));
+  }
+  std::string bounds = OptionsKey(rules);
   for (const FieldLayout& field : *layout) {
     absl::StrAppend(&bounds, ";", absl::StrJoin(field.pad_to, ","));
   }
   return cache_
-      .GetOrMake<Checked>(
-          Chain(resolved.key, DigestOf(AsBytes(bounds))), {},
-          [&]() -> absl::StatusOr<Checked> {
-            JAGFEED_RETURN_IF_ERROR(CheckAllRowsFit(layout, *resolved.view));
-            return Checked();
-          })
+      .GetOrMake<Checked>(Chain(resolved.key, DigestOf(AsBytes(bounds))), {},
+                          [&]() -> absl::StatusOr<Checked> {
+                            JAGFEED_RETURN_IF_ERROR(CheckRows(
+                                *resolved.view, layout, rules.options));
+                            return Checked();
+                          })
       .status();
 }
 
 absl::StatusOr<std::shared_ptr<const EpochPlan>> Planner::PlanFrom(
     const Resolved& resolved, const Rules& rules, const Cursor& start) const {
-  PlanOptions options = rules.options;
-  options.rank = 0;
   const std::string inputs =
       absl::StrCat(start.Key(), " ", start.position, " ", start.world_size, " ",
-                   static_cast<int>(rules.layout), " ", rules.most_tokens, " ",
-                   absl::StrJoin(rules.paddings, ",", absl::PairFormatter("/")),
-                   " ", wire::ToProto(options).SerializeAsString());
+                   OptionsKey(rules));
   JAGFEED_ASSIGN_OR_RETURN(
       const auto held,
       cache_.GetOrMake<HeldPlan>(

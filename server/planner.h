@@ -39,8 +39,8 @@ class Planner {
 
  private:
   absl::StatusOr<Resolved> ResolveView(const v1::Epoch& epoch) const;
-  absl::Status CheckFit(const Resolved& resolved,
-                        const BatchLayout& layout) const;
+  absl::Status CheckFit(v1::View view, Resolved resolved,
+                        const BatchLayout& layout, const Rules& rules) const;
   absl::StatusOr<std::shared_ptr<const EpochPlan>> PlanFrom(
       const Resolved& resolved, const Rules& rules, const Cursor& start) const;
 

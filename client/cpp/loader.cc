@@ -213,6 +213,8 @@ Loader::State Loader::state() const { return progress_->place().state; }
 
 absl::Status Loader::Resume(State state) {
   if (progress_->steps() == 0) state.pass = state.cursor.epoch;
+  // It was saved with longer passes than these.
+  if (progress_->steps() > 0 && state.step > progress_->steps()) state.step = 0;
   if (state.pass < 0 || state.pass == kSaturated || state.step < 0) {
     return InvalidArgument("step ", state.step, " of pass ", state.pass,
                            " is out of range");

@@ -1,5 +1,7 @@
 #include "jagfeed/core/plan/rules.h"
 
+#include <set>
+
 #include "absl/strings/str_join.h"
 #include "jagfeed/core/base/limits.h"
 #include "jagfeed/core/base/status.h"
@@ -116,8 +118,10 @@ std::string Rules::OrderOptions() const {
     add("pad_to_multiple_of", multiple);
   }
   if (layout != Layout::kPacked && !options.length_fields.empty()) {
-    absl::StrAppend(
-        &text, ", length_field=", absl::StrJoin(options.length_fields, "+"));
+    absl::StrAppend(&text, ", length_field=",
+                    absl::StrJoin(std::set(options.length_fields.begin(),
+                                           options.length_fields.end()),
+                                  "+"));
   }
   return text;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "jagfeed/core/base/arithmetic.h"
@@ -109,13 +110,17 @@ absl::StatusOr<Pipeline> ConcatenateField(const ViewParts& parts,
   std::vector<SourcePtr> sources;
   for (const auto& part : parts) {
     const absl::StatusOr<int> index = FindField(part->schema(), field.name);
-    if (!index.ok() || part->schema()[*index] != field ||
-        part->schema().size() != parts[0]->schema().size()) {
-      return InvalidArgument(
-          "part ", sources.size(),
-          " does not have just the fields of part 0, such as ",
-          Quoted(field.name), " of ", NameOf(field.dtype),
-          field.shape.ToString());
+    const auto describe = [](const Field& f) {
+      return absl::StrCat(NameOf(f.dtype), f.shape.ToString());
+    };
+    if (!index.ok() || part->schema().size() != parts[0]->schema().size()) {
+      return InvalidArgument("part ", sources.size(),
+                             " does not have just the fields of part 0");
+    }
+    if (const Field& theirs = part->schema()[*index]; theirs != field) {
+      return InvalidArgument("field ", Quoted(field.name), " is ",
+                             describe(field), " in part 0, and ",
+                             describe(theirs), " in part ", sources.size());
     }
     sources.push_back(part->pipeline(*index).source());
   }
@@ -136,15 +141,14 @@ absl::StatusOr<double> MeanLength(const ResolvedView& view,
   return tokens / static_cast<double>(view.rows());
 }
 
-// How many of `rows` rows each part gives.
-absl::StatusOr<std::vector<int64_t>> Apportion(const ViewParts& parts,
-                                               const MixOptions& options,
-                                               int64_t rows) {
+// Each part's weight in rows.
+absl::StatusOr<std::vector<double>> RowWeights(const ViewParts& parts,
+                                               const MixOptions& options) {
   if (options.weights.size() != parts.size()) {
     return InvalidArgument(options.weights.size(), " weights for ",
                            parts.size(), " parts");
   }
-  std::vector<double> sums = {0};
+  std::vector<double> weights;
   for (size_t part = 0; part < parts.size(); ++part) {
     double weight = options.weights[part];
     if (!std::isfinite(weight) || weight < 0) {
@@ -158,51 +162,48 @@ absl::StatusOr<std::vector<int64_t>> Apportion(const ViewParts& parts,
       JAGFEED_RETURN_IF_ERROR(Within(mean.status(), "part ", part));
       weight /= *mean;
     }
-    sums.push_back(sums.back() + weight);
+    weights.push_back(weight);
   }
-  if (!std::isnormal(sums.back())) {
-    return InvalidArgument("the weights add up to ", sums.back());
+  if (const double sum = std::accumulate(weights.begin(), weights.end(), 0.0);
+      !std::isnormal(sum)) {
+    return InvalidArgument("the weights add up to ", sum);
   }
-  const auto bound = [&](size_t part) {
-    return std::llround(sums[part] / sums.back() * static_cast<double>(rows));
-  };
-  std::vector<int64_t> counts;
-  for (size_t part = 0; part < parts.size(); ++part) {
-    counts.push_back(bound(part + 1) - bound(part));
-    if (counts.back() == 0 && options.weights[part] > 0) {
-      return InvalidArgument("a mix of ", rows, " rows leaves none for part ",
-                             part, "; ask for more rows");
-    }
-  }
-  return counts;
+  return weights;
 }
 
-// What one part gives to one epoch of a mix.
+// One part's place in the endless stream of rows that a mix's epochs divide up.
 struct Draw {
-  int64_t count;
+  static constexpr int kShareBits = 62;
+
+  // How many of the first `places` that earlier parts leave go to this one.
+  int64_t TakenOf(int64_t places) const {
+    const __int128_t half = __int128_t{1} << (kShareBits - 1);
+    return static_cast<int64_t>((__int128_t{places} * share + half) >>
+                                kShareBits);
+  }
+
+  // Each cycle through the rows starts somewhere else, so that no place in an
+  // epoch always gets the same ones.
+  int64_t RowId(int64_t nth) const {
+    int64_t row = (nth % rows + Mix(key, nth / rows) % rows) % rows;
+    order.Apply({&row, 1});
+    return first_id + row;
+  }
+
+  int64_t share;  // Of those places, in fixed point. The last part takes all.
   int64_t first_id;
-  int64_t part_rows;
-  int64_t cycle_start;
-  Permutation cycle;
+  int64_t rows;
+  uint64_t key;
+  Permutation order;
 };
 
-int64_t FindDrawnRow(std::span<const Draw> draws, int64_t rows,
-                     int64_t position) {
-  // Each part in turn takes evenly spaced places among those that are left.
-  for (const Draw& draw : draws) {
-    const auto taken_before = [&](int64_t end) {
-      return static_cast<int64_t>(__int128_t{end} * draw.count / rows);
-    };
-    const int64_t taken = taken_before(position);
-    if (taken_before(position + 1) > taken) {
-      int64_t row = (draw.cycle_start + taken) % draw.part_rows;
-      draw.cycle.Apply({&row, 1});
-      return draw.first_id + row;
-    }
-    position -= taken;
-    rows -= draw.count;
+int64_t FindDrawnRow(std::span<const Draw> draws, int64_t place) {
+  for (const Draw& draw : draws.first(draws.size() - 1)) {
+    const int64_t taken = draw.TakenOf(place);
+    if (draw.TakenOf(place + 1) > taken) return draw.RowId(taken);
+    place -= taken;
   }
-  __builtin_unreachable();  // The last part takes every place that is left.
+  return draws.back().RowId(place);
 }
 
 }  // namespace
@@ -231,25 +232,30 @@ absl::StatusOr<ResolvedView> MixParts(const ViewParts& parts,
                                       int64_t epoch) {
   JAGFEED_ASSIGN_OR_RETURN(ResolvedView view, Concatenate(parts));
   const int64_t rows = options.rows.value_or(view.rows());
-  if (rows < 1 || rows > kMaxViewRows || epoch < 0) {
+  if (rows < 1 || rows > kMaxViewRows || epoch < 0 ||
+      SaturatingMultiply(SaturatingAdd(epoch, 1), rows) == kSaturated) {
     return InvalidArgument("a mix cannot have ", rows, " rows in epoch ",
                            epoch);
   }
-  JAGFEED_ASSIGN_OR_RETURN(const std::vector<int64_t> counts,
-                           Apportion(parts, options, rows));
+  JAGFEED_ASSIGN_OR_RETURN(const std::vector<double> weights,
+                           RowWeights(parts, options));
   const std::vector<int64_t> starts = StartsOf(parts);
   const auto draws = std::make_shared<std::vector<Draw>>();
   for (size_t part = 0; part < parts.size(); ++part) {
-    if (counts[part] == 0) continue;
+    if (weights[part] == 0) continue;
+    const double share = weights[part] / std::accumulate(weights.begin() + part,
+                                                         weights.end(), 0.0);
     const int64_t size = parts[part]->rows();
-    draws->push_back(
-        {counts[part], starts[part], size,
-         static_cast<int64_t>(__int128_t{epoch} * counts[part] % size),
-         Permutation(size, Mix(Mix(options.seed, 3), part))});
+    const uint64_t key = Mix(Mix(options.seed, 3), part);
+    draws->push_back({std::llround(std::ldexp(share, Draw::kShareBits)),
+                      starts[part], size, Mix(key, size),
+                      Permutation(size, key)});
   }
-  view.Reorder(rows, [draws, rows](std::span<int64_t> positions) {
-    for (int64_t& at : positions) at = FindDrawnRow(*draws, rows, at);
-  });
+  view.Reorder(rows,
+               [draws, first = epoch * rows](std::span<int64_t> positions) {
+                 for (int64_t& at : positions)
+                   at = FindDrawnRow(*draws, first + at);
+               });
   return view;
 }
 

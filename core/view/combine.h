@@ -21,9 +21,9 @@ absl::StatusOr<ResolvedView> Concatenate(const ViewParts& parts);
 
 // One epoch's draw from the parts, with the ids that Concatenate gives.
 //
-// Each part has a fixed number of the rows, spread evenly among the others'. It
-// gives them from a shuffled cycle of all its rows, going on where the last
-// epoch stopped, so none comes again before all have come.
+// Epochs are consecutive stretches of one endless stream, in which the parts
+// take evenly spaced turns. A part gives its rows in shuffled cycles, so none
+// comes again before all have come.
 absl::StatusOr<ResolvedView> MixParts(const ViewParts& parts,
                                       const MixOptions& options, int64_t epoch);
 

@@ -40,7 +40,8 @@ absl::Status CheckCuttable(const Field& field) {
   return InvalidArgument("field ", Quoted(field.name), " has shape ",
                          field.shape.ToString(),
                          ", and rows can be cut only on a first axis, with the "
-                         "others fixed; leave it out with fields()");
+                         "others fixed; leave it out with fields(), or tell "
+                         "chunk which fields to split");
 }
 
 // The view with `rows` new rows. The fields in `lengths` are cut as `cutter`

@@ -1,8 +1,10 @@
 """PyTorch, JAX and the trainers built on them."""
 
 import contextlib
+import copy
 import json
 import os
+import pickle
 import signal
 import socket
 import subprocess
@@ -10,10 +12,12 @@ import sys
 from pathlib import Path
 
 import jax
+import lightning
 import numpy as np
 import pytest
 import torch
 import transformers
+from lightning.pytorch.callbacks import ModelCheckpoint
 from support import DTYPES, ROOT, assert_same, eventually, refused
 
 import jagfeed.hf
@@ -111,6 +115,53 @@ def test_batches_keep_their_rows_on_another_device(make):
     assert (batch.row_ids.tolist(), batch.lengths("x").tolist()) == ([0, 1], [2, 1])
 
 
+def test_loaders_and_batches_copy(make):
+    loader = jagfeed.torch.DataLoader(make([[1], [2], [3]]), 1)
+    batch = next(iter(loader))
+    assert [b["x"].item() for b in pickle.loads(pickle.dumps(loader))] == [2, 3]
+    assert copy.deepcopy(batch).row_ids.tolist() == [0]
+    assert pickle.loads(pickle.dumps(batch))["x"].tolist() == [[1]]
+    with pytest.raises(TypeError, match="max_token"):
+        jagfeed.torch.DataLoader(make([]), max_token=5)
+
+
+class Recorder(lightning.LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.layer = torch.nn.Linear(1, 1)
+        self.trained, self.validated = [], []
+
+    def training_step(self, batch):
+        self.trained += batch.row_ids.tolist()
+        return self.layer(batch["x"].float()).sum()
+
+    def validation_step(self, batch):
+        self.validated += batch.row_ids.tolist()
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters())
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("limit", [None, 3])
+def test_lightning_validates_and_counts_only_what_it_trained_on(make, tmp_path, limit):
+    dataset = make([[1]] * 5)
+
+    def fit(resume=None, **options):
+        module, loaders = Recorder(), [jagfeed.torch.DataLoader(dataset, 1) for _ in range(2)]
+        saver = ModelCheckpoint(tmp_path, "{step}", save_top_k=-1, every_n_train_steps=1)
+        quiet = {"logger": False, "enable_progress_bar": False, "accelerator": "cpu"}
+        trainer = lightning.Trainer(callbacks=saver, limit_train_batches=limit, **quiet, **options)
+        trainer.fit(module, *loaders, ckpt_path=resume)
+        return module, loaders[0].state_dict()["position"]
+
+    unbroken, _ = fit(max_epochs=2)
+    assert unbroken.trained == [*range(limit or 5)] * 2
+    assert unbroken.validated == [0, 1, *range(5), *range(5)]  # After a check of two batches.
+    assert fit(tmp_path / "step=1.ckpt", max_epochs=2)[0].trained == unbroken.trained[1:]
+    assert fit(max_steps=2)[1] == 2
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_batches_reach_a_gpu(make):
     rows = np.arange(10**6).reshape(1000, -1)
@@ -140,9 +191,10 @@ def test_losses_are_those_of_each_row_alone(make, options):
     together = losses(jagfeed.hf.causal_lm(dataset.batch(range(5), **options)))
     torch.testing.assert_close(together, torch.cat(alone), rtol=1e-6, atol=1e-6)
 
-    loss = model(**jagfeed.hf.causal_lm(dataset.batch([], **options))).loss
-    loss.backward()
-    assert loss == 0
+    for nothing_to_predict in ([], [3], [1]):
+        loss = model(**jagfeed.hf.causal_lm(dataset.batch(nothing_to_predict, **options))).loss
+        loss.backward()
+        assert loss == 0
     assert not any(parameter.grad.any() for parameter in model.parameters())
 
 

@@ -241,6 +241,14 @@ def test_options_may_change_unless_they_fixed_the_order(sized, saved, changed, c
         assert sorted(seen + rows_in([list(second)])) == list(range(15))
 
 
+def test_budget_may_change_between_epochs(sized):
+    dataset = sized([1, 2, 3] * 5)
+    first, second = (dataset.batches(max_tokens=n, bucket=True, shuffle=True) for n in (9, 6))
+    list(first)
+    second.load_state_dict(first.state_dict())
+    assert (len(rows_in([list(second)])), second.state_dict()["epoch"]) == (15, 2)
+
+
 @pytest.fixture
 def pairs(client):
     dataset = client.create("pairs", {"a": Field("int8", -1), "b": Field("int8", -1)})

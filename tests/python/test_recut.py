@@ -113,6 +113,25 @@ def test_mix_holds_its_proportions_and_uses_all_before_repeating(make, shuffle):
             assert np.ptp([uses[row] for row in part]) <= 1
 
 
+def test_mix_carries_remainders_and_starves_no_row(make):
+    parts = [make([[0]] * 20), make([[1]] * 20)]
+    loader = jagfeed.mix(parts, [1, 2], rows=4).batches(4)
+    assert sum(batch["x"].sum() for _ in range(30) for batch in loader) == 80
+
+    nested = jagfeed.mix([jagfeed.mix(parts, rows=20), parts[0]], rows=20)
+    for loader in (nested.batches(20), jagfeed.mix(parts).batches(16, drop_last=True)):
+        seen = {row for _ in range(40) for batch in ids(loader) for row in batch}
+        assert seen == set(range(40))
+
+
+def test_mix_refuses_at_once_a_row_that_a_later_epoch_would_draw(make):
+    parts = [make([[1]] * 99 + [[1] * 50]), make([[1]])]
+    for options in ({"max_tokens": 10}, {"batch_size": 1, "pad_to": 10}):
+        with refused(ValueError, "row 99: .* does not fit"):
+            jagfeed.mix(parts, rows=2)[::-1].batches(**options)
+        assert len(jagfeed.mix(parts, [0, 1], rows=1).batches(**options)) == 1
+
+
 def test_mix_by_tokens(make):
     parts = [make([[0] * 2] * 50), make([[1] * 18] * 50)]
     (batch,) = jagfeed.mix(parts, by="tokens").batches(100, layout="ragged")
@@ -127,13 +146,12 @@ def test_mix_by_tokens(make):
         (lambda d: d.windows(2**62), "above the limit"),
         (lambda d: d.transform(n=1).windows(4), r"field 'n' has shape \(\).* fields\(\)"),
         (lambda d: jagfeed.concat([]), "a list of datasets or views"),
-        (lambda d: jagfeed.concat([d, d.transform(x=col("x").cast("int8"))]), "part 1 does not"),
+        (lambda d: jagfeed.concat([d, d.transform(x=col("x").cast("int8"))]), "int8.* in part 1"),
         (lambda d: jagfeed.concat([d, d.transform(y=1)]), "part 1 does not"),
         (lambda d: jagfeed.mix([d, d], [1]), "1 weights for 2 parts"),
         (lambda d: jagfeed.mix([d, d], [1, -1]), "weight -1"),
         (lambda d: jagfeed.mix([d, d], [0, 0]), "add up to 0"),
         (lambda d: jagfeed.mix([d, d[:0]]), "part 1 has a weight, and no rows"),
-        (lambda d: jagfeed.mix([d, d], [1, 1000]), "leaves none for part 0"),
         (lambda d: jagfeed.mix([d], rows=0), "cannot have 0 rows"),
         (lambda d: jagfeed.mix([d], by="bytes"), "'rows' or 'tokens'"),
     ],

@@ -30,24 +30,20 @@ def causal_lm(
     if isinstance(batch, jagfeed.Batch):
         batch = jagfeed.torch.Batch.wrap(batch)
     field = field or _token_field(batch)
-    real = batch.mask(field)
-    if not real.any():
-        return _placeholder(batch.layout)
+    real, positions = batch.mask(field), batch.position_ids(field)
     if "labels" in batch and not torch.equal(batch.mask("labels"), real):
         raise InvalidArgumentError(f"'labels' and {field!r} differ in length or padding")
     ids, labels = batch[field].long(), batch.get("labels", batch[field]).long()
-    if batch.layout != "padded":
-        return _flattened(ids[real], labels[real], batch.position_ids(field)[real])
-
-    # Nothing predicts a row's first token, even when padding comes before it.
-    predicted = real & torch.cat([real[:, :1], real[:, :-1]], dim=1)
-    inputs = {
-        "input_ids": ids,
-        "attention_mask": real.long(),
-        "labels": labels.masked_fill(~predicted, _IGNORED),
-    }
-    if not torch.equal(predicted, real):
-        inputs["position_ids"] = batch.position_ids(field)
+    if not real.any():
+        # Models crash on no tokens, and every rank must take its step. So it gets one, unlabelled.
+        ids = positions = torch.zeros(1, 1, dtype=torch.long)
+        real, labels = ids == 0, ids + _IGNORED
+    if batch.layout == "padded":
+        inputs = _padded(ids, labels, real)
+    else:
+        inputs = _flattened(ids[real], labels[real], positions[real])
+    if (inputs["labels"][:, 1:] == _IGNORED).all():
+        inputs["num_items_in_batch"] = 1  # Makes the loss 0, where a mean of nothing is NaN.
     return inputs
 
 
@@ -56,6 +52,19 @@ def _token_field(batch: jagfeed.torch.Batch) -> str:
     if len(fields) != 1:
         raise InvalidArgumentError(f"say with field= which of {fields} has the token ids")
     return fields[0]
+
+
+def _padded(ids: torch.Tensor, labels: torch.Tensor, real: torch.Tensor) -> dict[str, Any]:
+    # Nothing predicts a row's first token, even when padding comes before it.
+    predicted = real & torch.cat([real[:, :1], real[:, :-1]], dim=1)
+    inputs = {
+        "input_ids": ids,
+        "attention_mask": real.long(),
+        "labels": labels.masked_fill(~predicted, _IGNORED),
+    }
+    if not torch.equal(predicted, real):
+        inputs["position_ids"] = (real.cumsum(dim=1) - 1).clamp(min=0)
+    return inputs
 
 
 def _flattened(ids: torch.Tensor, labels: torch.Tensor, positions: torch.Tensor) -> dict[str, Any]:
@@ -75,17 +84,6 @@ def _flattened(ids: torch.Tensor, labels: torch.Tensor, positions: torch.Tensor)
     }
 
 
-def _placeholder(layout: str) -> dict[str, Any]:
-    """One token with no label, because models crash on none and every rank must take its step."""
-    zero = torch.zeros(1, dtype=torch.long)
-    inputs = _flattened(zero, zero, zero)
-    if layout == "padded":
-        inputs = {key: inputs[key] for key in ("input_ids", "labels")}
-        inputs["attention_mask"] = torch.ones(1, 1, dtype=torch.long)
-    # Makes the loss 0, where a mean over no labels would be NaN.
-    return inputs | {"num_items_in_batch": 1}
-
-
 class TrainerMixin:
     """Lets a `Trainer` take a `jagfeed.torch.DataLoader` as its `train_dataset`.
 
@@ -93,9 +91,15 @@ class TrainerMixin:
     """
 
     train_dataset: Any
+    eval_dataset: Any
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        if isinstance(self.eval_dataset, jagfeed.torch.DataLoader):
+            raise InvalidArgumentError(
+                "eval_dataset cannot be a jagfeed loader, because Trainer's evaluation needs"
+                " batches of equal size on all ranks"
+            )
         self.add_callback(_KeepCursor())  # type: ignore[attr-defined]
 
     def get_train_dataloader(self) -> Any:

@@ -44,9 +44,11 @@ def check_resume():
 def check_mismatches():
     rank, dataset = dist.get_rank(), common.dataset()
     with pytest.raises(jagfeed.Error, match="seed is 0 and 1"):
-        common.make_loader(seed=rank)
+        iter(common.make_loader(seed=rank))
+    with pytest.raises(jagfeed.Error, match="seed is 0 and 1"):
+        iter(common.make_loader(seed=rank, rank=rank, world_size=2))
     with pytest.raises(jagfeed.Error, match="fingerprint is"):
-        jagfeed.torch.DataLoader(dataset[rank:], 2)
+        iter(jagfeed.torch.DataLoader(dataset[rank:], 2))
     loader = common.make_loader()
     loader.set_epoch(rank)
     with pytest.raises(jagfeed.Error, match="epoch is 0 and 1"):
@@ -72,7 +74,9 @@ def check_open_dataset():
         assert loader.state_dict()["epoch"] == epoch + 1
 
 
+made_early = common.make_loader()
 dist.init_process_group("gloo")
+assert [batch.row_ids.tolist() for batch in made_early] == common.expected_epochs()[0]
 check_resume()
 check_mismatches()
 check_group()

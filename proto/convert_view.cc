@@ -252,32 +252,34 @@ v1::Operation ToProto(const Operation& operation) {
   return out;
 }
 
-absl::StatusOr<Operation> FromProto(const v1::Operation& in,
+absl::StatusOr<Operation> FromProto(const v1::Operation& operation,
                                     PositionsFinder find) {
   using Case = v1::Operation::KindCase;
-  switch (in.kind_case()) {
+  switch (operation.kind_case()) {
     case Case::kShuffle:
-      if (!in.shuffle().has_permutation())
-        return ShuffleOp{in.shuffle().seed()};
-      return ReadSelect(in.shuffle().permutation(), /*is_permutation=*/true,
-                        find);
+      if (!operation.shuffle().has_permutation())
+        return ShuffleOp{operation.shuffle().seed()};
+      return ReadSelect(operation.shuffle().permutation(),
+                        /*is_permutation=*/true, find);
     case Case::kSelect:
-      return ReadSelect(in.select(), /*is_permutation=*/false, find);
+      return ReadSelect(operation.select(), /*is_permutation=*/false, find);
     case Case::kRange: {
-      JAGFEED_ASSIGN_OR_RETURN(const Index rows, FromProto(in.range()));
+      JAGFEED_ASSIGN_OR_RETURN(const Index rows, FromProto(operation.range()));
       return RangeOp{rows};
     }
-    case Case::kFields: return FieldsOp{ToVector(in.fields().names())};
+    case Case::kFields: return FieldsOp{ToVector(operation.fields().names())};
     case Case::kChunk:
-      return ChunkOp{in.chunk().length(), ToVector(in.chunk().fields())};
+      return ChunkOp{operation.chunk().length(),
+                     ToVector(operation.chunk().fields())};
     case Case::kWindows:
-      return WindowsOp{in.windows().length(), in.windows().overlap()};
+      return WindowsOp{operation.windows().length(),
+                       operation.windows().overlap()};
     case Case::kFilter: {
       JAGFEED_ASSIGN_OR_RETURN(Expression condition,
-                               ReadExpression(in.filter()));
+                               ReadExpression(operation.filter()));
       return FilterOp{std::move(condition)};
     }
-    case Case::kTransform: return ReadTransform(in.transform());
+    case Case::kTransform: return ReadTransform(operation.transform());
     case Case::KIND_NOT_SET: break;
   }
   return InvalidArgument("an operation is unset or unknown");

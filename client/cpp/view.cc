@@ -14,7 +14,7 @@ const std::string& View::name() const { return state_->spec.dataset(); }
 const Schema& View::schema() const { return state_->schema; }
 
 absl::StatusOr<int64_t> View::Size() const {
-  if (state_->rows) return *state_->rows;
+  if (const std::optional<int64_t> rows = state_->rows) return *rows;
   JAGFEED_ASSIGN_OR_RETURN(
       const v1::Dataset dataset,
       state_->DescribeDataset(state_->connection->interrupt()));

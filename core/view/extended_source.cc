@@ -142,7 +142,7 @@ class ExtendedSource final : public FieldSource {
 
 }  // namespace
 
-absl::StatusOr<SourcePtr> Extended(SourcePtr input,
+absl::StatusOr<SourcePtr> Extended(const SourcePtr& input,
                                    std::span<const Scalar> prefix,
                                    std::span<const Scalar> suffix) {
   Shape shape = input->shape();

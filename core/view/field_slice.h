@@ -11,7 +11,7 @@ namespace jagfeed {
 
 // A subscript applied to a field as a whole: [rows, ...row shape].
 struct FieldSlice {
-  static absl::StatusOr<FieldSlice> Create(const ResolvedView& view,
+  static absl::StatusOr<FieldSlice> Create(const ResolvedView& whole,
                                            const std::string& field,
                                            const Subscript& subscript);
 

@@ -65,6 +65,8 @@ class FieldSource {
 
   virtual absl::Status ReadWindows(RowIds rows, Windows windows,
                                    ValueSink& sink) const = 0;
+  // A hint that the whole of this row will soon be read.
+  virtual void Prefetch(int64_t /*row*/) const {}
   // Whole rows.
   virtual absl::Status Read(RowIds rows, ValueSink& sink) const;
 

@@ -9,30 +9,27 @@ namespace {
 
 class PiecedSource final : public FieldSource {
  public:
-  PiecedSource(const SourcePtr& input, Cutter cutter, bool joins)
+  PiecedSource(const SourcePtr& input, CutterPtr cutter)
       : FieldSource(input->dtype(),
                     input->shape().WithoutFirstAxis().WithFirstAxis(kVaries),
                     {input}),
-        cutter_(std::move(cutter)),
-        joins_(joins) {}
+        cutter_(std::move(cutter)) {}
 
   // The input's rows were checked with their own view.
   absl::Status Check(RowIds /*rows*/) const override { return {}; }
 
   void Measure(RowIds rows, std::span<int64_t> extents) const override {
-    const Pieces pieces = (*cutter_)(rows);
-    for (size_t row = 0, piece = 0; row < rows.size(); ++row) {
-      for (extents[row] = 0; piece < pieces.ends[row]; ++piece) {
-        extents[row] += pieces.ranges[piece].count;
-      }
-    }
+    cutter_->Measure(rows, extents);
   }
 
-  bool has_cuts() const override { return joins_ || input().has_cuts(); }
+  bool has_cuts() const override {
+    return cutter_->joins() || input().has_cuts();
+  }
 
   Cuts FindCuts(RowIds rows) const override {
-    const Pieces pieces = (*cutter_)(rows);
-    const Cuts inner = input().FindCuts(pieces.rows);
+    const Pieces pieces = cutter_->Cut(rows);
+    const Cuts inner =
+        input().has_cuts() ? input().FindCuts(pieces.rows) : Cuts();
     Cuts cuts;
     for (size_t row = 0, piece = 0; row < rows.size(); ++row, cuts.EndRow()) {
       for (int64_t offset = 0; piece < pieces.ends[row]; ++piece) {
@@ -46,10 +43,12 @@ class PiecedSource final : public FieldSource {
 
   absl::Status ReadWindows(RowIds rows, Windows windows,
                            ValueSink& sink) const override {
-    const Pieces pieces = (*cutter_)(rows);
+    const Pieces pieces = cutter_->Cut(rows);
     const size_t rank = shape().rank();
     std::vector<int64_t> inner_rows;
     std::vector<AxisRange> inner;
+    inner_rows.reserve(pieces.rows.size());
+    inner.reserve(pieces.rows.size() * rank);
     for (size_t row = 0; row < rows.size(); ++row) {
       const Windows window = windows.subspan(row * rank, rank);
       size_t piece = row == 0 ? 0 : pieces.ends[row - 1];
@@ -72,40 +71,39 @@ class PiecedSource final : public FieldSource {
   }
 
  private:
-  const Cutter cutter_;
-  const bool joins_;
+  const CutterPtr cutter_;
 };
 
 class RepeatedSource final : public FieldSource {
  public:
-  RepeatedSource(const SourcePtr& input, Cutter cutter)
+  RepeatedSource(const SourcePtr& input, CutterPtr cutter)
       : FieldSource(input->dtype(), input->shape(), {input}),
         cutter_(std::move(cutter)) {}
 
   absl::Status Check(RowIds /*rows*/) const override { return {}; }
 
   void Measure(RowIds rows, std::span<int64_t> extents) const override {
-    input().Measure((*cutter_)(rows).rows, extents);
+    input().Measure(cutter_->Cut(rows).rows, extents);
   }
   Cuts FindCuts(RowIds rows) const override {
-    return input().FindCuts((*cutter_)(rows).rows);
+    return input().FindCuts(cutter_->Cut(rows).rows);
   }
   absl::Status ReadWindows(RowIds rows, Windows windows,
                            ValueSink& sink) const override {
-    return input().ReadWindows((*cutter_)(rows).rows, windows, sink);
+    return input().ReadWindows(cutter_->Cut(rows).rows, windows, sink);
   }
 
  private:
-  const Cutter cutter_;
+  const CutterPtr cutter_;
 };
 
 }  // namespace
 
-SourcePtr Pieced(const SourcePtr& input, Cutter cutter, bool joins) {
-  return std::make_shared<PiecedSource>(input, std::move(cutter), joins);
+SourcePtr Pieced(const SourcePtr& input, CutterPtr cutter) {
+  return std::make_shared<PiecedSource>(input, std::move(cutter));
 }
 
-SourcePtr Repeated(const SourcePtr& input, Cutter cutter) {
+SourcePtr Repeated(const SourcePtr& input, CutterPtr cutter) {
   return std::make_shared<RepeatedSource>(input, std::move(cutter));
 }
 

@@ -290,7 +290,7 @@ absl::StatusOr<SourcePtr> ComparisonSource(Comparison comparison,
                            right);
 }
 
-absl::StatusOr<SourcePtr> MembershipSource(SourcePtr input,
+absl::StatusOr<SourcePtr> MembershipSource(const SourcePtr& input,
                                            std::span<const Scalar> values) {
   JAGFEED_RETURN_IF_ERROR(CheckScalar(*input));
   if (values.size() > kMaxIsInValues) {

@@ -4,7 +4,6 @@
 #define JAGFEED_CORE_VIEW_SOURCES_H_
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -30,7 +29,7 @@ absl::StatusOr<SourcePtr> Cropped(SourcePtr input,
 
 // With these values before and after each row, on its first axis. Each fills
 // all of any other axes.
-absl::StatusOr<SourcePtr> Extended(SourcePtr input,
+absl::StatusOr<SourcePtr> Extended(const SourcePtr& input,
                                    std::span<const Scalar> prefix,
                                    std::span<const Scalar> suffix);
 
@@ -48,14 +47,24 @@ struct Pieces {
   std::vector<AxisRange> ranges;  // On the first axis.
   std::vector<size_t> ends;       // Of each new row's pieces.
 };
-using CutFunction = std::function<Pieces(RowIds)>;
-using Cutter = std::shared_ptr<const CutFunction>;
+
+// Says how new rows are cut from a view's. Immutable.
+class Cutter {
+ public:
+  virtual ~Cutter() = default;
+
+  virtual Pieces Cut(RowIds rows) const = 0;
+  // The total of each row's pieces.
+  virtual void Measure(RowIds rows, std::span<int64_t> lengths) const = 0;
+  // Whether a row may have several.
+  virtual bool joins() const = 0;
+};
+using CutterPtr = std::shared_ptr<const Cutter>;
 
 // Each row is its pieces, end to end. Only the input's first axis may vary.
-// `joins` says whether a row may have several.
-SourcePtr Pieced(const SourcePtr& input, Cutter cutter, bool joins);
+SourcePtr Pieced(const SourcePtr& input, CutterPtr cutter);
 // Each row is the whole of the row that its one piece is from.
-SourcePtr Repeated(const SourcePtr& input, Cutter cutter);
+SourcePtr Repeated(const SourcePtr& input, CutterPtr cutter);
 
 // The rest have one number for each row. Comparisons are exact across dtypes.
 
@@ -65,7 +74,7 @@ SourcePtr RowIdSource();
 SourcePtr LengthSource(SourcePtr input);
 absl::StatusOr<SourcePtr> ComparisonSource(Comparison comparison,
                                            SourcePtr left, SourcePtr right);
-absl::StatusOr<SourcePtr> MembershipSource(SourcePtr input,
+absl::StatusOr<SourcePtr> MembershipSource(const SourcePtr& input,
                                            std::span<const Scalar> values);
 // An input is read only for rows that the earlier ones leave undecided.
 absl::StatusOr<SourcePtr> LogicSource(Logic logic,

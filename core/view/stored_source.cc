@@ -52,6 +52,8 @@ class StoredSource final : public FieldSource {
     }
   }
 
+  void Prefetch(int64_t row) const override { PrefetchStart(Row(row)); }
+
   absl::Status Read(RowIds rows, ValueSink& sink) const override {
     size_t fetched = 0;
     for (size_t first = 0, end = 0; first < rows.size(); first = end) {
@@ -59,7 +61,7 @@ class StoredSource final : public FieldSource {
       for (++end; end < rows.size() && rows[end] == rows[end - 1] + 1;) ++end;
       fetched = std::max(fetched, end);
       for (; fetched < std::min(end + kRowsAhead, rows.size()); ++fetched) {
-        PrefetchStart(Row(rows[fetched]));
+        Prefetch(rows[fetched]);
       }
       sink.WriteStored(field_.Values(rows[first], rows[end - 1] + 1));
     }

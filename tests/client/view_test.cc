@@ -128,7 +128,7 @@ TEST_F(ViewTest, ChainsAgreeWithLists) {
         Must(Must(Mix({view}, {.weights = {1}}))
                  .Batches({.batch_size = 1 << 20}, {.layout = Layout::kRagged}))
             .Peek());
-    const BatchField& x = batch.value().fields[0];
+    const BatchField x = batch.value_or(Batch()).fields.at(0);
     EXPECT_EQ(Flat(Must(x.CuSeqlens())).back(), x.values.shape[0]);
   }
 }

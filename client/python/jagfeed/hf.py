@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
 
@@ -41,7 +42,10 @@ def causal_lm(
     if batch.layout == "padded":
         inputs = _padded(ids, labels, real)
     else:
-        inputs = _flattened(ids[real], labels[real], positions[real])
+        kept = torch.from_numpy(np.flatnonzero(real.numpy()))
+        inputs = _flattened(
+            *(each.reshape(-1).index_select(0, kept) for each in (ids, labels, positions))
+        )
     if (inputs["labels"][:, 1:] == _IGNORED).all():
         inputs["num_items_in_batch"] = 1  # Makes the loss 0, where a mean of nothing is NaN.
     return inputs

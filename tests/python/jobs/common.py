@@ -1,6 +1,8 @@
 """What the two-rank jobs share. Each checks itself, and fails with an exception."""
 
+import atexit
 import sys
+import time
 
 import torch
 import torch.distributed as dist
@@ -11,6 +13,9 @@ import jagfeed.torch
 ADDRESS, FOLDER = sys.argv[1:3]
 EPOCHS = 3
 OPTIONS = {"max_tokens": 40, "shuffle": True, "seed": 3}
+
+# PyTorch aborts if a gloo thread is still freeing its last tensors when Python starts to exit.
+atexit.register(time.sleep, 0.5)
 
 
 def dataset():

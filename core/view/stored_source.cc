@@ -19,6 +19,9 @@ void PrefetchStart(Bytes run) {
   const size_t size = std::min(run.size(), kMost);
   for (size_t at = 0; at < size; at += kLine) __builtin_prefetch(&run[at]);
   if (size > 0) __builtin_prefetch(&run[size - 1]);
+  // Without this, GCC finds that the function has no effect, and drops its
+  // calls.
+  asm volatile("");
 }
 
 JAGFEED_VECTORIZED bool Consecutive(RowIds rows) {
@@ -95,7 +98,8 @@ class StoredSource final : public FieldSource {
 
   static void PrefetchWindow(Bytes row, const AxisRange* window,
                              int64_t step_bytes) {
-    if (step_bytes == 0) return __builtin_prefetch(row.data());
+    if (step_bytes == 0)
+      return PrefetchStart(row.first(std::min<size_t>(row.size(), 1)));
     if (window->count == 0) return;
     const int64_t last = window->start + (window->count - 1) * window->step;
     const auto [low, high] = std::minmax(window->start, last);

@@ -250,7 +250,9 @@ def test_stalled_trainers_hold_little_memory_and_no_thread(stubs, standalone):
         epoch={"view": {"dataset": "d"}, "plan": {"batch_size": 64}}
     )
     with contextlib.ExitStack() as stack:
-        stub = stubs.Stub(stack.enter_context(stock_channel(server.address)))
+        # Left to probe, grpcio asks for 4 to 100 MiB a stream, depending on timing.
+        channel = stock_channel(server.address, ("grpc.http2.bdp_probe", 0))
+        stub = stubs.Stub(stack.enter_context(channel))
         streams = [stub.StreamBatches(request) for _ in range(trainers // 2)]
         streams += [iter(dataset.batches(64)) for _ in range(trainers // 2)]
         for stream in streams:

@@ -126,7 +126,6 @@ class ConcatenatedSource final : public FieldSource {
   // Calls visit(source, index of the first, the source's own ids) for each run
   // of rows that are in one part.
   void ForEachRun(RowIds rows, auto visit) const {
-    constexpr size_t kRowsAhead = 8;
     const Located at = Locate(rows);
     for (size_t first = 0, end = 0; first < rows.size(); first = end) {
       while (end < rows.size() && at.parts[end] == at.parts[first]) {

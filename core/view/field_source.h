@@ -65,6 +65,9 @@ class FieldSource {
 
   virtual absl::Status ReadWindows(RowIds rows, Windows windows,
                                    ValueSink& sink) const = 0;
+  // Shuffled rows miss the cache, so their fetches are started this many rows
+  // ahead, and overlap.
+  static constexpr size_t kRowsAhead = 8;
   // A hint that the whole of this row will soon be read.
   virtual void Prefetch(int64_t /*row*/) const {}
   // Whole rows.

@@ -8,10 +8,6 @@
 namespace jagfeed {
 namespace {
 
-// Shuffled rows miss the cache, so their fetches are started this many rows
-// ahead, and overlap.
-constexpr size_t kRowsAhead = 8;
-
 // The hardware takes over on a long run.
 void PrefetchStart(Bytes run) {
   constexpr size_t kLine = 64;

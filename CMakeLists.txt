@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(jagfeed VERSION 0.1.0 LANGUAGES C CXX)
 
 option(JAGFEED_TESTS "Build the C++ tests and examples" OFF)
+option(JAGFEED_CUDA "Support GPUs, if the CUDA Toolkit is found" ON)
 set(JAGFEED_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -14,15 +15,41 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 
-add_compile_options(-Wall -Wextra)
+function(jagfeed_cxx_options)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${ARGV}>")
+endfunction()
+
+# Without contraction, floats come out the same on every CPU and GPU.
+jagfeed_cxx_options(-Wall -Wextra -ffp-contract=off)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # GCC 12 reports these wrongly inside its own standard library.
-  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+  jagfeed_cxx_options(-Wno-restrict -Wno-maybe-uninitialized)
 endif()
 if(JAGFEED_SANITIZE)
-  add_compile_options(-fsanitize=${JAGFEED_SANITIZE} -fno-sanitize-recover=all)
+  jagfeed_cxx_options(-fsanitize=${JAGFEED_SANITIZE} -fno-sanitize-recover=all)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${JAGFEED_SANITIZE})
+endif()
+
+if(JAGFEED_CUDA)
+  include(CheckLanguage)
+  if(NOT CMAKE_CUDA_COMPILER)  # It may have been installed since the last run.
+    unset(CMAKE_CUDA_COMPILER CACHE)
+  endif()
+  check_language(CUDA)
+endif()
+if(JAGFEED_CUDA AND CMAKE_CUDA_COMPILER)
+  # Newer GPUs compile the PTX of the last.
+  set(CMAKE_CUDA_ARCHITECTURES 80-real 90 CACHE STRING "The GPUs to compile for")
+  set(CMAKE_CUDA_RUNTIME_LIBRARY None)
+  enable_language(CUDA)
+  find_package(CUDAToolkit 12.5)
+  # Debian 12's CMake is one patch release short of knowing this.
+  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+endif()
+if(NOT CUDAToolkit_FOUND)
+  message(STATUS "Building without support for GPUs")
 endif()
 
 find_package(Threads REQUIRED)

@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ import jagfeed
 SENTENCES = "ud_ewt_dev_test"
 WIKI = "wikipedia_bert_512"
 CODE = "azure_llm_code_2023"
+SPEECH = "librispeech_train_clean_100"
 
 
 def all_lengths(histogram: str) -> npt.NDArray[np.int64]:
@@ -25,10 +27,32 @@ def draw_lengths(histogram: str, rows: int) -> npt.NDArray[np.int64]:
     return np.random.default_rng(0).choice(all_lengths(histogram), rows)
 
 
-def draw_rows(histogram: str, rows: int, dtype: str = "int32") -> jagfeed.Ragged:
+def draw_rows(
+    histogram: str, rows: int, dtype: str = "int32", cell: tuple[int, ...] = ()
+) -> jagfeed.Ragged:
     offsets = np.concatenate([[0], draw_lengths(histogram, rows).cumsum()])
-    values = np.random.default_rng(0).integers(1, 100, offsets[-1], "uint8").astype(dtype)
+    values = np.random.default_rng(0).integers(1, 100, (offsets[-1], *cell), "uint8").astype(dtype)
     return jagfeed.Ragged(values, offsets)
+
+
+@dataclass(frozen=True)
+class Workload:
+    histogram: str
+    rows: int
+    batch_size: int
+    dtype: str = "int32"
+    cell: tuple[int, ...] = ()  # The shape of a token.
+
+    def draw(self) -> jagfeed.Ragged:
+        return draw_rows(self.histogram, self.rows, self.dtype, self.cell)
+
+
+WORKLOADS = {
+    "sentences": Workload(SENTENCES, 1_000_000, 256),
+    "wiki": Workload(WIKI, 300_000, 64),
+    "code": Workload(CODE, 40_000, 8),
+    "speech": Workload(SPEECH, 1_600, 16, "float32", (80,)),
+}
 
 
 def load(client: jagfeed.Client, rows: jagfeed.Ragged, name: str = "bench") -> jagfeed.Dataset:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <string>
 
 #include "jagfeed/core/base/limits.h"
@@ -10,9 +11,38 @@
 
 namespace jagfeed::wire {
 
+namespace {
+
+// Names the regions that a source reads in `coding`, and returns them.
+std::vector<Region> ListRegions(const FieldSource& source,
+                                RowEncoder::CopyFinder find_copy,
+                                v1::FieldCoding& coding) {
+  std::vector<Origin> origins;
+  source.FindOrigins(origins);
+  std::map<const std::byte*, const Origin*> longest;  // For each mapping.
+  for (const Origin& origin : origins) {
+    if (origin.values.empty()) continue;
+    const Origin*& kept = longest[origin.values.data()];
+    if (kept == nullptr || kept->values.size() < origin.values.size())
+      kept = &origin;
+  }
+  std::vector<Region> regions;
+  for (const auto& [address, origin] : longest) {
+    regions.push_back({origin->values});
+    v1::Region& named = *coding.add_regions();
+    named.set_instance(origin->instance);
+    named.set_field(origin->field);
+    named.set_bytes(std::ssize(origin->values));
+    named.set_gpu_copy(find_copy(origin->instance));
+  }
+  return regions;
+}
+
+}  // namespace
+
 RowEncoder::RowEncoder(std::shared_ptr<const ResolvedView> view,
                        std::unique_ptr<StepSource> steps, v1::RowsHeader header,
-                       bool with_fields)
+                       bool with_fields, CopyFinder find_copy)
     : view_(std::move(view)),
       steps_(std::move(steps)),
       header_(std::move(header)),
@@ -25,8 +55,11 @@ RowEncoder::RowEncoder(std::shared_ptr<const ResolvedView> view,
     // Only batches have segments, and they are all that has row ids too.
     coding.set_has_cuts(pipeline.source()->has_cuts() &&
                         !header_.omits_row_ids());
-    if (conversion.may_fail() ||
-        SizeOf(conversion.output()) < SizeOf(conversion.input())) {
+    if (!header_.socket().empty()) {
+      runs_.emplace_back(
+          ListRegions(*pipeline.unconverted(), find_copy, coding));
+    } else if (conversion.may_fail() ||
+               SizeOf(conversion.output()) < SizeOf(conversion.input())) {
       sources_.push_back(pipeline.source().get());
       continue;
     }
@@ -47,8 +80,7 @@ RowEncoder::RowEncoder(std::shared_ptr<const ResolvedView> view,
 absl::StatusOr<bool> RowEncoder::Next(grpc::ByteBuffer& message) {
   while (out_.room() > 0 && failure_.ok()) {
     if (!values_.done()) {
-      failure_ = InField(values_.Next(out_.room()).Read(out_),
-                         view_->schema()[next_field_ - 1].name);
+      failure_ = WriteValues();
     } else if (next_field_ < sources_.size()) {
       BeginField();
     } else if (!BeginStep()) {
@@ -84,6 +116,18 @@ void RowEncoder::BeginField() {
     }
   }
   if (!header_.omits_values()) values_ = std::move(reader);
+}
+
+absl::Status RowEncoder::WriteValues() {
+  const size_t field = next_field_ - 1;
+  absl::Status status;
+  if (runs_.empty()) {
+    status = values_.Next(out_.room()).Read(out_);
+  } else {
+    status = values_.Next(kMessageBytes).Read(runs_[field]);
+    if (status.ok()) runs_[field].Flush(out_);
+  }
+  return InField(status, view_->schema()[field].name);
 }
 
 absl::Status RowDecoder::ReadHeader() {
@@ -167,10 +211,37 @@ absl::StatusOr<Cuts> RowDecoder::FindCuts(int field, RowIds rows) {
 }
 
 absl::Status RowDecoder::Read(int field, RowIds /*rows*/, ValueSink& sink) {
-  if (conversions_[field].empty()) return in_.Read(value_bytes_, sink);
-  ConvertingSink converting(conversions_[field], sink);
-  JAGFEED_RETURN_IF_ERROR(in_.Read(value_bytes_, converting));
-  return converting.Finish();
+  if (!shared()) return in_.Read(value_bytes_, sink);
+  JAGFEED_RETURN_IF_ERROR(ReadRuns(field));
+  return runs_.Play(0, value_bytes_, sink);
+}
+
+absl::Status RowDecoder::ReadRuns(int field) {
+  if (field >= std::ssize(regions_))
+    return MalformedReply("it shares values unasked");
+  runs_.Reset(regions_[field], SizeOf(sent_schema_[field].dtype), value_bytes_);
+  while (runs_.missing() > 0) {
+    std::array<int64_t, 2> sizes = {};
+    JAGFEED_RETURN_IF_ERROR(ReadWords(sizes));
+    const auto [words, literal_bytes] = sizes;
+    if (words < 1 || literal_bytes < 0 || literal_bytes > runs_.missing()) {
+      return MalformedReply("a block of runs has a bad size");
+    }
+    // Memory is taken only as the words really come.
+    for (words_.clear(); std::ssize(words_) < words;) {
+      const int64_t more = std::min(words - std::ssize(words_), kMessageBytes);
+      words_.resize(words_.size() + more);
+      JAGFEED_RETURN_IF_ERROR(ReadWords(std::span(words_).last(more)));
+    }
+    Buffer literals;
+    if (literal_bytes > 0) {
+      JAGFEED_ASSIGN_OR_RETURN(literals, Buffer::Allocate(literal_bytes));
+      JAGFEED_RETURN_IF_ERROR(in_.Read(literals.span()));
+    }
+    if (!runs_.Add(words_, literals))
+      return MalformedReply("a run is out of bounds");
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace jagfeed::wire

@@ -8,11 +8,14 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "jagfeed/core/collate/collate.h"
+#include "jagfeed/core/collate/run_list.h"
 #include "jagfeed/core/plan/step.h"
 #include "jagfeed/core/view/field_reader.h"
 #include "jagfeed/core/view/resolved_view.h"
@@ -24,10 +27,15 @@ namespace jagfeed::wire {
 // Works a message at a time, so it holds little more than one.
 class RowEncoder {
  public:
-  // `header` says what to omit, and describes any slice. The rest is filled in.
+  // Gives the id of a dataset's copy on the client's GPU, or nothing.
+  using CopyFinder =
+      absl::FunctionRef<std::string(const std::string& instance)>;
+
+  // `header` says what to omit and whether to share, and describes any slice.
+  // The rest is filled in.
   RowEncoder(std::shared_ptr<const ResolvedView> view,
              std::unique_ptr<StepSource> steps, v1::RowsHeader header,
-             bool with_fields);
+             bool with_fields, CopyFinder find_copy);
 
   // False at the end.
   absl::StatusOr<bool> Next(grpc::ByteBuffer& message);
@@ -38,11 +46,13 @@ class RowEncoder {
  private:
   bool BeginStep();
   void BeginField();
+  absl::Status WriteValues();
 
   const std::shared_ptr<const ResolvedView> view_;
   const std::unique_ptr<StepSource> steps_;
   v1::RowsHeader header_;
   std::vector<const FieldSource*> sources_;  // Of the values as they are sent.
+  std::vector<RunWriter> runs_;  // For each field, if values are shared.
   ByteWriter out_;
   int64_t rows_ = 0;
 
@@ -61,8 +71,15 @@ class RowDecoder final : public RowSource {
   // Call this first.
   absl::Status ReadHeader();
   const v1::RowsHeader& header() const { return header_; }
-  // As Read gives them.
+  // Once they are converted.
   const Schema& schema() const { return schema_; }
+
+  // If values are shared, then this, with the header's regions for each field.
+  // They must stay mapped for as long as rows are read.
+  bool shared() const { return !header_.socket().empty(); }
+  void set_regions(std::vector<std::vector<Region>> regions) {
+    regions_ = std::move(regions);
+  }
 
   // Then this, and read all of the step's fields. False at the end. If the
   // stream omits row ids, they are left 0.
@@ -71,18 +88,28 @@ class RowDecoder final : public RowSource {
   absl::StatusOr<std::vector<int64_t>> Measure(int field, RowIds rows) override;
   absl::StatusOr<Cuts> FindCuts(int field, RowIds rows) override;
   absl::Status Read(int field, RowIds rows, ValueSink& sink) override;
+  const Conversion& conversion(int field) const override {
+    return conversions_[field];
+  }
 
  private:
   absl::Status ReadWords(std::span<int64_t> words) {
     return in_.Read(std::as_writable_bytes(words));
   }
 
+  absl::Status ReadRuns(int field);
+
   ByteReader in_;
   v1::RowsHeader header_;
   Schema sent_schema_;
   std::vector<Conversion> conversions_;
   Schema schema_;
-  int64_t value_bytes_ = 0;  // Of the field last measured.
+  std::vector<std::vector<Region>> regions_;
+
+  // Of the field last measured.
+  int64_t value_bytes_ = 0;
+  RunList runs_;
+  std::vector<int64_t> words_;
 };
 
 }  // namespace jagfeed::wire

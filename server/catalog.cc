@@ -30,19 +30,26 @@ absl::StatusOr<std::unique_ptr<Catalog>> Catalog::Open(
   for (const std::string& name : names) {
     Entry entry = Store::Open(*catalog->volume_, name);
     if (entry.ok()) {
+      const auto snapshot = (*entry)->snapshot();
       spdlog::info("opened dataset {} with {} rows", Quoted(name),
-                   (*entry)->snapshot()->rows);
+                   snapshot->rows);
+      if (!snapshot->mirror.ok()) {
+        spdlog::error("{}",
+                      InDataset(snapshot->mirror.status(), name).ToString());
+      }
     } else {
       spdlog::error("cannot open dataset {}: {}", Quoted(name),
                     entry.status().ToString());
     }
-    catalog->datasets_.emplace(name, std::move(entry));
+    catalog->Add(name, entry);
   }
   return catalog;
 }
 
-absl::StatusOr<std::shared_ptr<Store>> Catalog::Create(
-    const std::string& name, Manifest manifest, Reservation reservation) {
+absl::StatusOr<std::shared_ptr<Store>> Catalog::Create(const std::string& name,
+                                                       Manifest manifest,
+                                                       Reservation reservation,
+                                                       Device device) {
   JAGFEED_RETURN_IF_ERROR(CheckDatasetName(name));
   constexpr size_t kInstanceDigits = 32;
   if (manifest.instance.empty()) manifest.instance = RandomId();
@@ -58,10 +65,9 @@ absl::StatusOr<std::shared_ptr<Store>> Catalog::Create(
   }
   JAGFEED_ASSIGN_OR_RETURN(
       std::shared_ptr<Store> store,
-      Store::Create(*volume_, name, std::move(manifest), reservation));
+      Store::Create(*volume_, name, std::move(manifest), reservation, device));
   spdlog::info("created dataset {}", Quoted(name));
-  const std::lock_guard lock(mutex_);
-  datasets_.emplace(name, store);
+  Add(name, store);
   return store;
 }
 
@@ -78,6 +84,14 @@ absl::StatusOr<std::shared_ptr<Store>> Catalog::Find(
   return entry;
 }
 
+absl::StatusOr<std::shared_ptr<Store>> Catalog::FindInstance(
+    const std::string& instance) const {
+  const std::lock_guard lock(mutex_);
+  if (by_instance_.count(instance) != 1)
+    return NotFound("the dataset does not exist");
+  return by_instance_.find(instance)->second;
+}
+
 absl::StatusOr<std::string> Catalog::Drop(const std::string& name,
                                           const std::string& instance) {
   const std::lock_guard volume_lock(volume_mutex_);
@@ -88,6 +102,9 @@ absl::StatusOr<std::string> Catalog::Drop(const std::string& name,
   spdlog::info("dropped dataset {}", Quoted(name));
   const std::lock_guard lock(mutex_);
   datasets_.erase(name);
+  std::erase_if(by_instance_, [&](const auto& item) {
+    return entry.ok() && item.second == *entry;
+  });
   return entry.ok() ? (*entry)->snapshot()->manifest->instance : "";
 }
 
@@ -97,6 +114,13 @@ std::vector<std::string> Catalog::Names() const {
   names.reserve(datasets_.size());
   for (const auto& [name, entry] : datasets_) names.push_back(name);
   return names;
+}
+
+void Catalog::Add(const std::string& name, const Entry& entry) {
+  const std::lock_guard lock(mutex_);
+  datasets_.emplace(name, entry);
+  if (entry.ok())
+    by_instance_.emplace((*entry)->snapshot()->manifest->instance, *entry);
 }
 
 bool Catalog::Contains(const std::string& name) const {

@@ -28,9 +28,13 @@ class Catalog {
   // If this very instance exists already, returns it.
   absl::StatusOr<std::shared_ptr<Store>> Create(const std::string& name,
                                                 Manifest manifest,
-                                                Reservation reservation);
+                                                Reservation reservation,
+                                                Device device);
   absl::StatusOr<std::shared_ptr<Store>> Find(
       const std::string& name, const std::string& instance) const;
+  absl::StatusOr<std::shared_ptr<Store>> FindInstance(
+      const std::string& instance) const;
+
   // Returns the instance that it had, if it could be opened.
   absl::StatusOr<std::string> Drop(const std::string& name,
                                    const std::string& instance);
@@ -45,13 +49,16 @@ class Catalog {
       : volume_(std::move(volume)) {}
 
   bool Contains(const std::string& name) const;
+  void Add(const std::string& name, const Entry& entry);
 
   // Guards volume_, and is held through each create and drop. Taken first.
   std::mutex volume_mutex_;
   const std::unique_ptr<Volume> volume_;
 
-  mutable std::mutex mutex_;  // Guards datasets_. Never held during I/O.
+  mutable std::mutex mutex_;  // Guards these. Never held during I/O.
   std::map<std::string, Entry> datasets_;
+  // Folders that were copied by hand share an instance, which then finds none.
+  std::multimap<std::string, std::shared_ptr<Store>> by_instance_;
 };
 
 }  // namespace jagfeed::server

@@ -28,6 +28,9 @@ void DefineFlags(CLI::App& app, Flags& flags) {
   app.add_option("--listen", server.listen, "HOST:PORT or unix:PATH for gRPC");
   app.add_option("--metrics-listen", server.metrics_listen,
                  "HOST:PORT for /metrics; empty for none");
+  app.add_option(
+      "--share-socket", server.share_socket,
+      "A path through which other containers on this host can map datasets");
   auto* data_dir =
       app.add_option("--data-dir", server.data_dir, "Where datasets are kept");
   app.add_flag("--in-memory", server.in_memory, "Keep nothing on disk")

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
+#include "jagfeed/server/hand_over.h"
 #include "jagfeed/server/planner.h"
 #include "jagfeed/server/reply.h"
 #include "jagfeed/v1/service.pb.h"
@@ -16,7 +17,8 @@ using OpenedReply = absl::StatusOr<std::unique_ptr<Reply>>;
 
 // Unpadded rows, for an SDK to collate: rows_reply.cc.
 OpenedReply OpenReply(const Planner& planner,
-                      const v1::StreamRowsRequest& request);
+                      const v1::StreamRowsRequest& request,
+                      const HandOver& hand_over);
 
 // Finished batches: batch_replies.cc.
 OpenedReply OpenReply(const Planner& planner, const v1::GetRequest& request);

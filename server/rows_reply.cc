@@ -12,15 +12,9 @@ namespace {
 
 class RowsReply final : public Reply {
  public:
-  RowsReply(Reading reading, v1::RowsHeader header)
-      : encoder_(std::move(reading.view), std::move(reading.steps),
-                 std::move(header),
-                 /*with_fields=*/true) {}
-
-  // All of the view's rows.
-  RowsReply(const std::shared_ptr<const ResolvedView>& view,
-            v1::RowsHeader header, bool with_fields)
-      : encoder_(view, PlanScan(view), std::move(header), with_fields) {}
+  template <typename... Arguments>
+  explicit RowsReply(Arguments&&... arguments)
+      : encoder_(std::forward<Arguments>(arguments)...) {}
 
   absl::StatusOr<bool> Next(grpc::ByteBuffer& message) override {
     return encoder_.Next(message);
@@ -31,39 +25,56 @@ class RowsReply final : public Reply {
   wire::RowEncoder encoder_;
 };
 
-}  // namespace
-
-OpenedReply OpenReply(const Planner& planner,
-                      const v1::StreamRowsRequest& request) {
-  v1::RowsHeader header;
+// Finds the rows that a request is for, and describes them in `header`.
+absl::StatusOr<Reading> Resolve(const Planner& planner,
+                                const v1::StreamRowsRequest& request,
+                                v1::RowsHeader& header) {
+  const Resolver& resolver = planner.resolver();
+  const auto all_of = [](const std::shared_ptr<const ResolvedView>& view) {
+    return Reading{view, PlanScan(view), /*layout=*/nullptr};
+  };
+  header.set_omits_row_ids(request.has_shape() || request.has_slice());
+  header.set_omits_values(request.has_shape() || request.has_row_ids());
   if (request.has_row_ids()) {
     JAGFEED_ASSIGN_OR_RETURN(const Resolved resolved,
-                             planner.resolver().Resolve(request.row_ids()));
-    return std::make_unique<RowsReply>(resolved.view, header,
-                                       /*with_fields=*/false);
+                             resolver.Resolve(request.row_ids()));
+    return all_of(resolved.view);
   }
-  header.set_omits_row_ids(request.has_shape() || request.has_slice());
   if (request.has_shape()) {
     JAGFEED_ASSIGN_OR_RETURN(const auto view,
-                             ResolveField(planner.resolver(), request.shape()));
-    header.set_omits_values(true);
-    return std::make_unique<RowsReply>(view, header, /*with_fields=*/true);
+                             ResolveField(resolver, request.shape()));
+    return all_of(view);
   }
   if (request.has_slice()) {
     JAGFEED_ASSIGN_OR_RETURN(FieldSlice slice,
-                             ResolveSlice(planner.resolver(), request.slice()));
+                             ResolveSlice(resolver, request.slice()));
     wire::Append(slice.shape, *header.mutable_slice_shape());
     header.set_slice_elements(slice.elements);
-    return std::make_unique<RowsReply>(
-        std::make_shared<ResolvedView>(std::move(slice.view)), header,
-        /*with_fields=*/true);
+    return all_of(std::make_shared<ResolvedView>(std::move(slice.view)));
   }
-  JAGFEED_ASSIGN_OR_RETURN(
-      Reading reading, request.has_batch()
-                           ? ResolveBatch(planner.resolver(), request.batch())
-                           : ResolveEpoch(planner, request.epoch()));
+  return request.has_batch() ? ResolveBatch(resolver, request.batch())
+                             : ResolveEpoch(planner, request.epoch());
+}
+
+}  // namespace
+
+OpenedReply OpenReply(const Planner& planner,
+                      const v1::StreamRowsRequest& request,
+                      const HandOver& hand_over) {
+  v1::RowsHeader header;
+  JAGFEED_ASSIGN_OR_RETURN(Reading reading, Resolve(planner, request, header));
   if (reading.start) *header.mutable_cursor() = wire::ToProto(*reading.start);
-  return std::make_unique<RowsReply>(std::move(reading), header);
+  const v1::Sharing& sharing = request.sharing();
+  if (request.has_sharing() &&
+      sharing.unless_server() != hand_over.server_id()) {
+    header.set_socket(hand_over.socket());
+    header.set_server(hand_over.server_id());
+  }
+  return std::make_unique<RowsReply>(
+      std::move(reading.view), std::move(reading.steps), std::move(header),
+      /*with_fields=*/!request.has_row_ids(), [&](const std::string& instance) {
+        return hand_over.FindCopy(instance, sharing.gpu_uuid());
+      });
 }
 
 }  // namespace jagfeed::server

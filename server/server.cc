@@ -84,9 +84,12 @@ class RunningServer final : public Server {
     Buffer::LimitMemory(UsableMemory() / 5);
     JAGFEED_ASSIGN_OR_RETURN(auto volume, OpenVolume(options));
     JAGFEED_ASSIGN_OR_RETURN(catalog_, Catalog::Open(std::move(volume)));
+    auto hand_over = HandOver::Start(*catalog_, options.share_socket);
+    JAGFEED_RETURN_IF_ERROR(Within(hand_over.status(), "--share-socket"));
+    hand_over_ = *std::move(hand_over);
     metrics_ = std::make_shared<Metrics>(*catalog_);
     service_ = NewService(
-        *catalog_, *metrics_,
+        *catalog_, *hand_over_, *metrics_,
         std::chrono::ceil<std::chrono::milliseconds>(
             std::chrono::duration<double>(options.push_timeout_seconds)));
     if (!options.metrics_listen.empty()) {
@@ -150,6 +153,7 @@ class RunningServer final : public Server {
   Address metrics_address_;
   std::shared_ptr<File> socket_lock_;
   std::unique_ptr<Catalog> catalog_;
+  std::unique_ptr<HandOver> hand_over_;
   std::shared_ptr<Metrics> metrics_;
   std::unique_ptr<grpc::Service> service_;
   std::unique_ptr<prometheus::Exposer> exposer_;

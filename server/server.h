@@ -13,6 +13,7 @@ namespace jagfeed::server {
 struct ServerOptions {
   std::string listen = "127.0.0.1:7455";
   std::string metrics_listen = "127.0.0.1:7456";  // Empty for none.
+  std::string share_socket = {};                  // Empty for an abstract one.
   std::string data_dir = "./jagfeed-data";
   bool in_memory = false;
   int64_t memory_limit = 0;  // For datasets in memory. 0: a share of the total.

@@ -41,6 +41,7 @@ v1::Dataset Describe(const std::string& name, const Store& store) {
   dataset.set_rows(snapshot->rows);
   dataset.set_sealed(snapshot->sealed);
   dataset.set_stored_bytes(snapshot->StoredBytes());
+  dataset.set_device(snapshot->device.ToString());
   return dataset;
 }
 
@@ -51,25 +52,27 @@ grpc::Status Handle(const std::string& dataset, auto body) {
 
 class Service final : public Base {
  public:
-  Service(Catalog& catalog, Metrics& metrics,
+  Service(Catalog& catalog, HandOver& hand_over, Metrics& metrics,
           std::chrono::milliseconds push_timeout)
-      : catalog_(catalog), metrics_(metrics), push_timeout_(push_timeout) {}
+      : catalog_(catalog),
+        hand_over_(hand_over),
+        metrics_(metrics),
+        push_timeout_(push_timeout) {}
 
   grpc::Status CreateDataset(Context* /*context*/,
                              const v1::CreateDatasetRequest* request,
                              v1::CreateDatasetResponse* response) override {
     return Handle(request->name(), [&] {
-      if (!request->device().empty() && request->device() != "cpu") {
-        return FailedPrecondition("device ", Quoted(request->device()),
-                                  " is not available; only 'cpu' is");
-      }
+      JAGFEED_ASSIGN_OR_RETURN(
+          const Device device,
+          Device::Parse(request->device().empty() ? "cpu" : request->device()));
       JAGFEED_ASSIGN_OR_RETURN(Schema schema,
                                wire::FromProto(request->fields()));
       JAGFEED_ASSIGN_OR_RETURN(
           const auto store,
-          catalog_.Create(request->name(),
-                          {request->instance(), std::move(schema)},
-                          {request->reserve_rows(), request->reserve_bytes()}));
+          catalog_.Create(
+              request->name(), {request->instance(), std::move(schema)},
+              {request->reserve_rows(), request->reserve_bytes()}, device));
       *response->mutable_dataset() = Describe(request->name(), *store);
       return absl::OkStatus();
     });
@@ -102,6 +105,21 @@ class Service final : public Base {
           const auto store,
           catalog_.Find(request->name(), request->instance()));
       JAGFEED_RETURN_IF_ERROR(store->Seal());
+      *response->mutable_dataset() = Describe(request->name(), *store);
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::Status MoveDataset(Context* /*context*/,
+                           const v1::MoveDatasetRequest* request,
+                           v1::MoveDatasetResponse* response) override {
+    return Handle(request->name(), [&] {
+      JAGFEED_ASSIGN_OR_RETURN(const Device device,
+                               Device::Parse(request->device()));
+      JAGFEED_ASSIGN_OR_RETURN(
+          const auto store,
+          catalog_.Find(request->name(), request->instance()));
+      JAGFEED_RETURN_IF_ERROR(store->MoveTo(device));
       *response->mutable_dataset() = Describe(request->name(), *store);
       return absl::OkStatus();
     });
@@ -172,6 +190,14 @@ class Service final : public Base {
     });
   }
 
+  grpc::Status ShareMemory(Context* /*context*/,
+                           const v1::ShareMemoryRequest* request,
+                           v1::ShareMemoryResponse* response) override {
+    const auto issued = hand_over_.Issue(request->region());
+    if (issued.ok()) *response = *issued;
+    return wire::ToGrpc(issued.status());
+  }
+
   Stream* Shuffle(StreamContext* /*context*/,
                   const grpc::ByteBuffer* bytes) override {
     return Serve<v1::ShuffleRequest>(*bytes);
@@ -198,24 +224,25 @@ class Service final : public Base {
   }
   Stream* StreamRows(StreamContext* /*context*/,
                      const grpc::ByteBuffer* bytes) override {
-    return Serve<v1::StreamRowsRequest>(*bytes);
+    return Serve<v1::StreamRowsRequest>(*bytes, std::cref(hand_over_));
   }
 
  private:
   // Parses a request and answers it, all on workers.
   template <typename Request>
-  Stream* Serve(const grpc::ByteBuffer& bytes) {
+  Stream* Serve(const grpc::ByteBuffer& bytes, auto... extras) {
     return new ReplyStream(
-        [this, bytes](std::string& dataset) -> OpenedReply {
+        [this, bytes, extras...](std::string& dataset) -> OpenedReply {
           Request request;
           JAGFEED_RETURN_IF_ERROR(wire::Parse(bytes, request));
           dataset = wire::ViewOf(request).dataset();
-          return OpenReply(planner_, request);
+          return OpenReply(planner_, request, extras...);
         },
         workers_, metrics_);
   }
 
   Catalog& catalog_;
+  HandOver& hand_over_;
   Metrics& metrics_;
   const std::chrono::milliseconds push_timeout_;
   // Half of what buffers may take up.
@@ -229,9 +256,9 @@ class Service final : public Base {
 }  // namespace
 
 std::unique_ptr<grpc::Service> NewService(
-    Catalog& catalog, Metrics& metrics,
+    Catalog& catalog, HandOver& hand_over, Metrics& metrics,
     std::chrono::milliseconds push_timeout) {
-  return std::make_unique<Service>(catalog, metrics, push_timeout);
+  return std::make_unique<Service>(catalog, hand_over, metrics, push_timeout);
 }
 
 }  // namespace jagfeed::server

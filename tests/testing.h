@@ -77,9 +77,11 @@ class Random {
  public:
   explicit Random(uint64_t seed) : key_(Mix(seed, 0)) {}
 
+  uint64_t Bits() { return Mix(key_, count_++); }
+
   // In [low, high].
   int64_t Between(int64_t low, int64_t high) {
-    return low + static_cast<int64_t>(Mix(key_, count_++) % (high - low + 1));
+    return low + static_cast<int64_t>(Bits() % (high - low + 1));
   }
 
   Lists MakeLists(int64_t count, int64_t longest) {

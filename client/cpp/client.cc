@@ -38,7 +38,7 @@ absl::StatusOr<Dataset> Client::Create(const std::string& name,
   *request.mutable_fields() = wire::ToProto(schema);
   request.set_reserve_rows(options.reserve_rows);
   request.set_reserve_bytes(options.reserve_bytes);
-  request.set_device(options.device);
+  request.set_device(options.device.ToString());
   request.set_instance(RandomId());
   v1::CreateDatasetResponse response;
   JAGFEED_RETURN_IF_ERROR(connection_->Ask("CreateDataset", request, response));

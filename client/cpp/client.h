@@ -29,7 +29,7 @@ class Connection;
 }  // namespace internal
 
 struct CreateOptions {
-  std::string device = "cpu";
+  Device device = {};  // As the server numbers its GPUs.
   // Space to set aside now, so that a lack of it shows at once. Not limits.
   int64_t reserve_rows = 0;
   int64_t reserve_bytes = 0;

@@ -15,6 +15,8 @@ using Interrupt = std::function<absl::Status()>;
 struct ClientOptions {
   // How long a connection may stay lost before a call gives up.
   absl::Duration timeout = absl::Seconds(60);
+  // On the server's host, read values straight from its memory.
+  bool shared_memory = true;
   // Makes every wait interruptible, as by Ctrl-C.
   Interrupt interrupt = [] { return absl::OkStatus(); };
 };

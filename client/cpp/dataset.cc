@@ -35,7 +35,10 @@ absl::StatusOr<DatasetInfo> Dataset::Describe() const {
   JAGFEED_ASSIGN_OR_RETURN(
       const v1::Dataset dataset,
       state().DescribeDataset(state().connection->interrupt()));
-  return DatasetInfo{dataset.rows(), dataset.sealed(), dataset.stored_bytes()};
+  JAGFEED_ASSIGN_OR_RETURN(const Device device,
+                           Device::Parse(dataset.device()));
+  return DatasetInfo{dataset.rows(), dataset.sealed(), dataset.stored_bytes(),
+                     device};
 }
 
 absl::StatusOr<int64_t> Dataset::Push(const Row& row) const {
@@ -70,6 +73,15 @@ absl::Status Dataset::Seal() const {
   request.set_instance(instance());
   v1::SealDatasetResponse response;
   return state().connection->Ask("SealDataset", request, response);
+}
+
+absl::Status Dataset::MoveTo(Device device) const {
+  v1::MoveDatasetRequest request;
+  request.set_name(name());
+  request.set_instance(instance());
+  request.set_device(device.ToString());
+  v1::MoveDatasetResponse response;
+  return state().connection->Ask("MoveDataset", request, response);
 }
 
 absl::Status Dataset::Wait(int64_t rows, absl::Duration timeout) const {

@@ -17,6 +17,7 @@ struct DatasetInfo {
   int64_t rows = 0;
   bool sealed = false;
   int64_t stored_bytes = 0;
+  Device device = {};
 };
 
 // The row ids [begin, end).
@@ -46,6 +47,10 @@ class Dataset : public View {
 
   // Refuses further pushes, for good.
   absl::Status Seal() const;
+
+  // Keeps the values on that GPU of the server's too, or on none. After an
+  // error, the dataset is where it was.
+  absl::Status MoveTo(Device device) const;
 
   // Waits for at least `rows` rows. DEADLINE_EXCEEDED after `timeout`, and
   // FAILED_PRECONDITION if the dataset is sealed with fewer.

@@ -30,11 +30,16 @@ class Loader::Progress {
     Phase phase = Phase::kFresh;
   };
 
-  Progress(std::shared_ptr<const internal::ViewState> view, v1::Epoch options,
+  Progress(std::shared_ptr<const internal::ViewState> view,
+           std::shared_ptr<internal::Delivery> delivery, v1::Epoch options,
            int64_t steps)
-      : view_(std::move(view)), options_(std::move(options)), steps_(steps) {}
+      : view_(std::move(view)),
+        delivery_(std::move(delivery)),
+        options_(std::move(options)),
+        steps_(steps) {}
 
-  const auto& view() const { return view_; }
+  const Interrupt& interrupt() const { return view_->connection->interrupt(); }
+  const internal::Delivery& delivery() const { return *delivery_; }
   // Of every pass, or 0 if a pass is an epoch.
   int64_t steps() const { return steps_; }
 
@@ -95,25 +100,26 @@ class Loader::Progress {
   absl::StatusOr<v1::PlanEpochResponse> Plan(const Cursor& cursor,
                                              bool with_stats = false) const {
     v1::PlanEpochRequest request;
-    *request.mutable_epoch() = RowsFrom(cursor).epoch();
+    *request.mutable_epoch() = EpochFrom(cursor);
     request.set_with_stats(with_stats);
     return Ask(request);
   }
 
-  v1::StreamRowsRequest RowsFrom(const Cursor& cursor) const {
-    v1::StreamRowsRequest request;
-    *request.mutable_epoch() = options_;
-    *request.mutable_epoch()->mutable_cursor() = wire::ToProto(cursor);
-    return request;
-  }
-
   // For a BatchStream of the rest of the pass.
-  std::optional<int64_t> StepsLeft(const State& state) const {
-    if (steps_ == 0) return std::nullopt;
-    return std::max<int64_t>(steps_ - state.step, 0);
+  internal::Order OrderFrom(const State& state) const {
+    internal::Order order = {view_, delivery_, {}};
+    *order.request.mutable_epoch() = EpochFrom(state.cursor);
+    if (steps_ > 0) order.steps = std::max<int64_t>(steps_ - state.step, 0);
+    return order;
   }
 
  private:
+  v1::Epoch EpochFrom(const Cursor& cursor) const {
+    v1::Epoch epoch = options_;
+    *epoch.mutable_cursor() = wire::ToProto(cursor);
+    return epoch;
+  }
+
   absl::StatusOr<v1::PlanEpochResponse> Ask(
       const v1::PlanEpochRequest& request) const {
     v1::PlanEpochResponse response;
@@ -122,6 +128,7 @@ class Loader::Progress {
   }
 
   const std::shared_ptr<const internal::ViewState> view_;
+  const std::shared_ptr<internal::Delivery> delivery_;
   const v1::Epoch options_;
   const int64_t steps_;
 
@@ -138,7 +145,11 @@ absl::StatusOr<Loader> Loader::Create(
   *options.mutable_view() = view->spec;
   *options.mutable_plan() = wire::ToProto(plan);
   *options.mutable_collate() = wire::ToProto(collate);
-  auto progress = std::make_shared<Progress>(std::move(view), options, steps);
+  JAGFEED_ASSIGN_OR_RETURN(
+      auto delivery,
+      internal::Delivery::Create(collate.device, Transport::kSharedMemory));
+  auto progress = std::make_shared<Progress>(
+      std::move(view), std::move(delivery), options, steps);
   JAGFEED_ASSIGN_OR_RETURN(const Progress::Place start,
                            progress->Seek(0, 0, 0));
   progress->MoveTo(start);
@@ -155,8 +166,7 @@ absl::StatusOr<Loader::Pass> Loader::Begin() {
   start.phase = Progress::Phase::kSettled;
   return Pass(progress_, progress_->MoveTo(start),
               std::make_unique<internal::Prefetcher>(
-                  progress_->view(), progress_->RowsFrom(start.state.cursor),
-                  progress_->StepsLeft(start.state)));
+                  progress_->OrderFrom(start.state)));
 }
 
 absl::StatusOr<int64_t> Loader::Steps() const {
@@ -175,13 +185,20 @@ absl::StatusOr<PlanStats> Loader::Stats() const {
   return wire::FromProto(plan.stats());
 }
 
+absl::StatusOr<Transport> Loader::transport() const {
+  if (const auto latest = progress_->delivery().transport()) return *latest;
+  JAGFEED_ASSIGN_OR_RETURN(const Progress::Place place,
+                           progress_->Upcoming(progress_->place()));
+  return internal::BatchStream(progress_->OrderFrom(place.state),
+                               progress_->interrupt())
+      .transport();
+}
+
 absl::StatusOr<std::optional<Batch>> Loader::Peek() const {
   JAGFEED_ASSIGN_OR_RETURN(const Progress::Place place,
                            progress_->Upcoming(progress_->place()));
-  internal::BatchStream stream(progress_->view(),
-                               progress_->RowsFrom(place.state.cursor),
-                               progress_->StepsLeft(place.state),
-                               progress_->view()->connection->interrupt());
+  internal::BatchStream stream(progress_->OrderFrom(place.state),
+                               progress_->interrupt());
   JAGFEED_ASSIGN_OR_RETURN(auto next, stream.Next());
   if (!next) return std::nullopt;
   return std::move(next->batch);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "jagfeed/client/transport.h"
 #include "jagfeed/core/collate/batch.h"
 #include "jagfeed/core/collate/layout.h"
 #include "jagfeed/core/plan/cursor.h"
@@ -77,6 +78,9 @@ class Loader {
   absl::StatusOr<int64_t> Steps() const;
   // Of the whole of the current or coming epoch.
   absl::StatusOr<PlanStats> Stats() const;
+  // That of its latest pass, or else of the one to come.
+  absl::StatusOr<Transport> transport() const;
+
   // The batch that comes next, if any. Moves nothing.
   absl::StatusOr<std::optional<Batch>> Peek() const;
 

@@ -136,9 +136,13 @@ absl::StatusOr<Batch> View::GetBatch(std::span<const int64_t> positions,
   wire::Append(positions, *batch.mutable_rows());
   *batch.mutable_collate() = wire::ToProto(options);
 
-  internal::BatchStream stream(state_, std::move(request),
-                               /*steps=*/std::nullopt,
-                               state_->connection->interrupt());
+  // For one batch on the host, mapping costs more than it saves.
+  JAGFEED_ASSIGN_OR_RETURN(
+      auto delivery,
+      internal::Delivery::Create(options.device, Transport::kGrpc));
+  internal::BatchStream stream(
+      {state_, std::move(delivery), std::move(request)},
+      state_->connection->interrupt());
   JAGFEED_ASSIGN_OR_RETURN(auto only, stream.Next());
   if (!only) return wire::MalformedReply("it has no batch");
   stream.Finish();

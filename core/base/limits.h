@@ -16,6 +16,8 @@ inline constexpr int64_t kMaxPushRows = int64_t{1} << 30;
 inline constexpr int64_t kMaxBatchRows = int64_t{1} << 24;
 inline constexpr int64_t kMaxBatchBytes = int64_t{1} << 33;  // For one field.
 inline constexpr int64_t kMaxBatchTokens = (int64_t{1} << 32) - 1;
+// Stretches of values or marks, between padding, in one batch on a GPU.
+inline constexpr int64_t kMaxGpuPieces = int64_t{1} << 26;
 inline constexpr int64_t kMaxViewRows = int64_t{1} << 48;
 // In an epoch whose batches depend on lengths.
 inline constexpr int64_t kMaxPlannedRows = (int64_t{1} << 32) - 1;

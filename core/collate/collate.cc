@@ -28,12 +28,16 @@ class MappedRows final : public RowSource {
     return view_.source(field).Read(row_ids, sink);
   }
 
+  const Conversion& conversion(int /*field*/) const override { return none_; }
+
  private:
   const ResolvedView& view_;
+  const Conversion none_{DType::kUint8};
 };
 
-absl::Status CollateField(int index, RowIds row_ids, int64_t least_packs,
-                          RowSource& source, BatchField& out) {
+absl::Status ArrangeField(int index, RowIds row_ids, int64_t least_packs,
+                          RowSource& source, FieldFiller fill,
+                          BatchField& out) {
   const FieldLayout& layout = *out.layout;
   out.rows = std::ssize(row_ids);
   JAGFEED_ASSIGN_OR_RETURN(out.extents, source.Measure(index, row_ids));
@@ -45,21 +49,17 @@ absl::Status CollateField(int index, RowIds row_ids, int64_t least_packs,
   std::vector<int64_t> packs;
   if (packed) packs = FillPacks(out.extents, layout.pack_length, least_packs);
   const std::span<const int64_t> extents = packed ? packs : out.extents;
+  out.values.dtype = layout.field.dtype;
   JAGFEED_ASSIGN_OR_RETURN(
-      Shape shape,
+      out.values.shape,
       layout.BatchShape(packed ? std::ssize(packs) : out.rows, extents));
-  JAGFEED_ASSIGN_OR_RETURN(
-      out.values, Tensor::Allocate(layout.field.dtype, std::move(shape)));
-  PaddingSink sink(layout, extents, out.values);
-  JAGFEED_RETURN_IF_ERROR(source.Read(index, row_ids, sink));
-  sink.Finish();
-  return absl::OkStatus();
+  return fill(index, row_ids, extents, out);
 }
 
 }  // namespace
 
-absl::StatusOr<Batch> Collate(const BatchLayout& layout, Step step,
-                              RowSource& source) {
+absl::StatusOr<Batch> Arrange(const BatchLayout& layout, Step step,
+                              RowSource& source, FieldFiller fill) {
   Batch batch = {.fields = std::vector<BatchField>(layout->size()),
                  .row_ids = std::move(step.row_ids),
                  .step_rows = step.step_rows,
@@ -67,11 +67,29 @@ absl::StatusOr<Batch> Collate(const BatchLayout& layout, Step step,
   for (int index = 0; index < std::ssize(*layout); ++index) {
     BatchField& field = batch.fields[index];
     field.layout = {layout, &(*layout)[index]};
-    JAGFEED_RETURN_IF_ERROR(InField(
-        CollateField(index, batch.row_ids, step.least_packs, source, field),
-        field.layout->field.name));
+    JAGFEED_RETURN_IF_ERROR(
+        InField(ArrangeField(index, batch.row_ids, step.least_packs, source,
+                             fill, field),
+                field.layout->field.name));
   }
   return batch;
+}
+
+absl::StatusOr<Batch> Collate(const BatchLayout& layout, Step step,
+                              RowSource& source) {
+  const auto fill = [&](int index, RowIds row_ids,
+                        std::span<const int64_t> extents, BatchField& field) {
+    Tensor& values = field.values;
+    JAGFEED_ASSIGN_OR_RETURN(values,
+                             Tensor::Allocate(values.dtype, values.shape));
+    PaddingSink padding(*field.layout, extents, values);
+    JAGFEED_RETURN_IF_ERROR(WriteConverted(
+        source.conversion(index), padding,
+        [&](ValueSink& sink) { return source.Read(index, row_ids, sink); }));
+    padding.Finish();
+    return absl::OkStatus();
+  };
+  return Arrange(layout, std::move(step), source, fill);
 }
 
 absl::StatusOr<Batch> Collate(const BatchLayout& layout, Step step,

@@ -25,10 +25,23 @@ class RowSource {
   virtual absl::StatusOr<Cuts> FindCuts(int field, RowIds row_ids) = 0;
   // Writes exactly the values that Measure described.
   virtual absl::Status Read(int field, RowIds row_ids, ValueSink& sink) = 0;
+
+  // What is still to be done to the values that Read writes.
+  virtual const Conversion& conversion(int field) const = 0;
 };
 
-// Turns a step's rows into a batch. The server and every client make their
-// batches here, which is why all get the same bytes.
+// Puts a field's values in `field.values`, which has its dtype and shape.
+// `extents` are those of its rows or, if it is packed, its packs.
+using FieldFiller = absl::FunctionRef<absl::Status(
+    int index, RowIds row_ids, std::span<const int64_t> extents,
+    BatchField& field)>;
+
+// Works out all of a step's batch, but leaves the values to `fill`.
+absl::StatusOr<Batch> Arrange(const BatchLayout& layout, Step step,
+                              RowSource& source, FieldFiller fill);
+
+// Turns a step's rows into a batch on the host. The server and every client
+// make their batches here, which is why all get the same bytes.
 absl::StatusOr<Batch> Collate(const BatchLayout& layout, Step step,
                               RowSource& source);
 

@@ -13,6 +13,7 @@
 
 #include "absl/status/statusor.h"
 #include "jagfeed/core/tensor/cast.h"
+#include "jagfeed/core/tensor/device.h"
 #include "jagfeed/core/tensor/schema.h"
 
 namespace jagfeed {
@@ -43,6 +44,7 @@ struct CollateOptions {
   // What is set here overrides `padding` for that field.
   std::map<std::string, Padding> field_padding = {};
   int64_t pack_length = 0;  // For the packed layout.
+  Device device = {};       // Where an SDK makes the batch.
 };
 
 // The options as they apply to one field, checked.

@@ -12,7 +12,8 @@ namespace jagfeed {
 
 // A file that grows at its end and is read through a mapping. When it outgrows
 // the mapping, a larger one is made; holders of the old one are not disturbed.
-// Sync may run beside other calls; the caller serialises the rest.
+// Sync and OpenReadOnly may run beside other calls; the caller serialises the
+// rest.
 class AppendFile {
  public:
   AppendFile() = default;
@@ -29,6 +30,10 @@ class AppendFile {
   // A smaller reservation than the last takes effect at the next Rewind.
   absl::Status Reserve(int64_t size);
   absl::Status Sync() const { return file_->Sync(); }
+
+  absl::StatusOr<Descriptor> OpenReadOnly() const {
+    return file_->OpenReadOnly();
+  }
 
   int64_t size() const { return size_; }
   // Covers size() bytes.

@@ -10,15 +10,19 @@
 #include "absl/status/statusor.h"
 #include "jagfeed/core/base/hash.h"
 #include "jagfeed/core/store/file.h"
+#include "jagfeed/core/tensor/device.h"
 
 namespace jagfeed {
 
-// A push or a seal. Rows exist once a commit that covers them is on disk.
+// A push, a seal or a move. Rows exist once a commit that covers them is on
+// disk.
 struct Commit {
   int64_t first_row = 0;
   int64_t end_row = 0;  // The dataset's row count from here on.
   Digest push_id = {};  // Zero if the push had none.
-  bool seals = false;
+  // From here on.
+  bool sealed = false;
+  Device device = {};
 };
 
 // A dataset's commits, in a file of checksummed records. Not thread-safe.

@@ -34,7 +34,8 @@ absl::StatusOr<std::shared_ptr<File>> OpenFile(const fs::path& path,
                                                int flags) {
   const int descriptor = open(path.c_str(), flags | O_CLOEXEC, kPrivateFile);
   if (descriptor < 0) return Check(LastError(), "open", path);
-  return std::make_shared<File>(descriptor, path.filename().string());
+  return std::make_shared<File>(Descriptor(descriptor),
+                                path.filename().string());
 }
 
 // Makes the creation, renaming and removal of its entries durable.
@@ -150,7 +151,8 @@ absl::StatusOr<std::shared_ptr<File>> LockFile(const fs::path& path) {
   const int descriptor =
       open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, kPrivateFile);
   if (descriptor < 0) return Check(LastError(), "open", path);
-  auto file = std::make_shared<File>(descriptor, path.filename().string());
+  auto file =
+      std::make_shared<File>(Descriptor(descriptor), path.filename().string());
   if (flock(descriptor, LOCK_EX | LOCK_NB) == 0) return file;
   if (errno != EWOULDBLOCK) return Check(LastError(), "lock", path);
   return FailedPrecondition("another server holds ", Quoted(path.string()));

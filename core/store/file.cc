@@ -13,15 +13,13 @@
 
 namespace jagfeed {
 
-File::File(int descriptor, std::string name)
-    : descriptor_(descriptor), name_(std::move(name)) {}
-
-File::~File() { close(descriptor_); }
+File::File(Descriptor descriptor, std::string name)
+    : descriptor_(std::move(descriptor)), name_(std::move(name)) {}
 
 absl::Status File::Write(int64_t offset, Bytes bytes) {
   while (!bytes.empty()) {
     const ssize_t written =
-        pwrite(descriptor_, bytes.data(), bytes.size(), offset);
+        pwrite(descriptor_.get(), bytes.data(), bytes.size(), offset);
     if (written < 0 && errno == EINTR) continue;
     if (written < 0) return Failure("write");
     bytes = bytes.subspan(written);
@@ -31,12 +29,12 @@ absl::Status File::Write(int64_t offset, Bytes bytes) {
 }
 
 absl::Status File::Sync() {
-  return fdatasync(descriptor_) == 0 ? absl::OkStatus() : Failure("sync");
+  return fdatasync(descriptor_.get()) == 0 ? absl::OkStatus() : Failure("sync");
 }
 
 absl::Status File::Truncate(int64_t size) {
-  return ftruncate(descriptor_, size) == 0 ? absl::OkStatus()
-                                           : Failure("truncate");
+  return ftruncate(descriptor_.get(), size) == 0 ? absl::OkStatus()
+                                                 : Failure("truncate");
 }
 
 absl::Status File::Reserve(int64_t size) {
@@ -44,13 +42,13 @@ absl::Status File::Reserve(int64_t size) {
   // Left to itself, fallocate would fill the disk before it failed. Memory
   // files report no blocks at all.
   struct statvfs disk = {};
-  if (fstatvfs(descriptor_, &disk) == 0 && disk.f_blocks > 0 &&
+  if (fstatvfs(descriptor_.get(), &disk) == 0 && disk.f_blocks > 0 &&
       size / disk.f_frsize > disk.f_bavail) {
     return ResourceExhausted("cannot reserve ", size, " bytes: the disk has ",
                              disk.f_bavail * disk.f_frsize, " free");
   }
   // A reservation is a hint, which some file systems do not take.
-  if (fallocate(descriptor_, FALLOC_FL_KEEP_SIZE, 0, size) != 0 &&
+  if (fallocate(descriptor_.get(), FALLOC_FL_KEEP_SIZE, 0, size) != 0 &&
       errno != EOPNOTSUPP) {
     return Failure("reserve space for");
   }
@@ -59,20 +57,41 @@ absl::Status File::Reserve(int64_t size) {
 
 absl::StatusOr<int64_t> File::Size() const {
   struct stat info = {};
-  if (fstat(descriptor_, &info) != 0) return Failure("measure");
+  if (fstat(descriptor_.get(), &info) != 0) return Failure("measure");
   return info.st_size;
 }
 
 absl::StatusOr<std::shared_ptr<const std::byte>> File::Map(
     int64_t capacity) const {
-  void* address =
-      mmap(nullptr, capacity, PROT_READ, MAP_SHARED, descriptor_, /*offset=*/0);
+  JAGFEED_ASSIGN_OR_RETURN(const auto mapping, MapAlone(capacity));
+  const auto both = std::make_shared<
+      std::pair<std::shared_ptr<const File>, std::shared_ptr<const std::byte>>>(
+      shared_from_this(), mapping);
+  return std::shared_ptr<const std::byte>(both, mapping.get());
+}
+
+absl::StatusOr<std::shared_ptr<const std::byte>> File::MapAlone(
+    int64_t capacity) const {
+  void* address = mmap(nullptr, capacity, PROT_READ, MAP_SHARED,
+                       descriptor_.get(), /*offset=*/0);
   if (address == MAP_FAILED) return Failure("map");
   return std::shared_ptr<const std::byte>(
       static_cast<std::byte*>(address),
-      [file = shared_from_this(), capacity](std::byte* data) {
-        munmap(data, capacity);
-      });
+      [capacity](std::byte* data) { munmap(data, capacity); });
+}
+
+absl::StatusOr<Descriptor> File::OpenReadOnly() const {
+  struct stat info = {};
+  if (fstat(descriptor_.get(), &info) != 0) return Failure("share");
+  // Memory files start out open to all, and so may files that were copied in.
+  if ((info.st_mode & (S_IWGRP | S_IWOTH)) != 0 &&
+      fchmod(descriptor_.get(), S_IRUSR | S_IWUSR) != 0) {
+    return Failure("protect");
+  }
+  const std::string path = absl::StrCat("/proc/self/fd/", descriptor_.get());
+  Descriptor reopened(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!reopened.valid()) return Failure("share");
+  return reopened;
 }
 
 absl::Status File::Failure(const char* action) const {

@@ -8,19 +8,21 @@
 
 #include "absl/status/statusor.h"
 #include "jagfeed/core/base/bytes.h"
+#include "jagfeed/core/base/descriptor.h"
 
 namespace jagfeed {
 
 // An open file, on disk or in memory. Every change goes through a virtual
 // method, so that a Volume can count bytes, and a test can inject faults.
-// Sync may run beside other calls; the caller serialises the rest.
+// Sync and the const methods may run beside other calls; the caller serialises
+// the rest.
 class File : public std::enable_shared_from_this<File> {
  public:
-  // Takes ownership of `descriptor`. `name` is for messages.
-  File(int descriptor, std::string name);
+  // `name` is for messages.
+  File(Descriptor descriptor, std::string name);
   File(const File&) = delete;
   File& operator=(const File&) = delete;
-  virtual ~File();
+  virtual ~File() = default;
 
   virtual absl::Status Write(int64_t offset, Bytes bytes);
   virtual absl::Status Sync();
@@ -35,13 +37,21 @@ class File : public std::enable_shared_from_this<File> {
   // there become readable as they are written. The result keeps the file open.
   absl::StatusOr<std::shared_ptr<const std::byte>> Map(int64_t capacity) const;
 
+  // The same, but the file may be closed meanwhile.
+  absl::StatusOr<std::shared_ptr<const std::byte>> MapAlone(
+      int64_t capacity) const;
+
+  // A descriptor that cannot write. Nor can another user open the file for
+  // writing by way of it.
+  absl::StatusOr<Descriptor> OpenReadOnly() const;
+
   const std::string& name() const { return name_; }
 
  private:
   // The status for errno.
   absl::Status Failure(const char* action) const;
 
-  const int descriptor_;
+  const Descriptor descriptor_;
   const std::string name_;
 };
 

@@ -13,9 +13,10 @@ namespace {
 // An anonymous file that pays for its bytes before it has them.
 class MemoryFile final : public File {
  public:
-  MemoryFile(int descriptor, std::string name,
+  MemoryFile(Descriptor descriptor, std::string name,
              std::shared_ptr<MemoryBudget> budget)
-      : File(descriptor, std::move(name)), budget_(std::move(budget)) {}
+      : File(std::move(descriptor), std::move(name)),
+        budget_(std::move(budget)) {}
   ~MemoryFile() override { budget_->Refund(charged_); }
 
   absl::Status Write(int64_t offset, Bytes bytes) override {
@@ -67,7 +68,7 @@ class MemoryVolume final : public Volume {
       const std::string& /*dataset*/, const std::string& file) override {
     const int descriptor = memfd_create(file.c_str(), MFD_CLOEXEC);
     if (descriptor < 0) return SystemFailure(errno, "cannot create ", file);
-    return std::make_shared<MemoryFile>(descriptor, file, budget_);
+    return std::make_shared<MemoryFile>(Descriptor(descriptor), file, budget_);
   }
 
   absl::Status Publish(const std::string& /*dataset*/) override { return {}; }

@@ -5,10 +5,14 @@
 #include <memory>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "jagfeed/core/store/manifest.h"
 #include "jagfeed/core/store/stored_field.h"
+#include "jagfeed/core/tensor/device.h"
 
 namespace jagfeed {
+
+class Mirror;
 
 // The first `rows` rows of a dataset. Rows never change, so any thread may read
 // a snapshot without a lock, whatever is pushed or dropped meanwhile. Lowering
@@ -27,6 +31,10 @@ struct Snapshot {
   // Word i is the fingerprint of the first i rows. The checksum of any one row
   // follows from two neighbours.
   std::shared_ptr<const std::byte> fingerprints;
+
+  Device device = {};
+  // Null on the host. An error if the GPU could not be had after a restart.
+  absl::StatusOr<std::shared_ptr<const Mirror>> mirror = nullptr;
 };
 
 // The fingerprint of two runs of rows, one after the other.

@@ -18,12 +18,21 @@ absl::StatusOr<Manifest> ReadManifest(const File& file) {
                           static_cast<size_t>(size)});
 }
 
+absl::StatusOr<std::shared_ptr<Mirror>> MirrorOn(Device device,
+                                                 const Tail& tail,
+                                                 Reservation reservation = {}) {
+  if (!device.is_gpu) return nullptr;
+  return Mirror::Create(device, tail.TakeSnapshot(),
+                        reservation.ValueBytes(tail.schema()));
+}
+
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Store>> Store::Create(Volume& volume,
                                                      const std::string& name,
                                                      Manifest manifest,
-                                                     Reservation reservation) {
+                                                     Reservation reservation,
+                                                     Device device) {
   JAGFEED_RETURN_IF_ERROR(CheckSchema(manifest.schema));
   absl::Cleanup abandon = [&] { volume.Abandon(name).IgnoreError(); };
   const auto create = [&](const std::string& file) {
@@ -44,9 +53,16 @@ absl::StatusOr<std::shared_ptr<Store>> Store::Create(Volume& volume,
       Tail::Open(std::make_shared<Manifest>(std::move(manifest)), create));
   JAGFEED_RETURN_IF_ERROR(tail.Initialize(reservation));
 
+  JAGFEED_ASSIGN_OR_RETURN(auto mirror, MirrorOn(device, tail, reservation));
+  std::vector<Commit> history;
+  if (mirror != nullptr) {
+    history.push_back({.device = mirror->gpu().device()});
+    JAGFEED_RETURN_IF_ERROR(log.Append(history));
+  }
   JAGFEED_RETURN_IF_ERROR(volume.Publish(name));
   std::move(abandon).Cancel();
-  return std::shared_ptr<Store>(new Store(std::move(tail), std::move(log), {}));
+  return std::shared_ptr<Store>(
+      new Store(std::move(tail), std::move(log), history, std::move(mirror)));
 }
 
 absl::StatusOr<std::shared_ptr<Store>> Store::Open(Volume& volume,
@@ -69,19 +85,22 @@ absl::StatusOr<std::shared_ptr<Store>> Store::Open(Volume& volume,
   JAGFEED_ASSIGN_OR_RETURN(
       Tail tail,
       Tail::Open(std::make_shared<Manifest>(std::move(manifest)), open));
-  JAGFEED_RETURN_IF_ERROR(
-      tail.Recover(history.empty() ? 0 : history.back().end_row));
+  const Commit last = history.empty() ? Commit() : history.back();
+  JAGFEED_RETURN_IF_ERROR(tail.Recover(last.end_row));
+  auto mirror = MirrorOn(last.device, tail);
+  if (!mirror.ok()) {
+    mirror = Within(mirror.status(), "it belongs on ", last.device.ToString(),
+                    ", and must be moved before it is used");
+  }
   return std::shared_ptr<Store>(
-      new Store(std::move(tail), std::move(log), history));
+      new Store(std::move(tail), std::move(log), history, std::move(mirror)));
 }
 
-Store::Store(Tail tail, CommitLog log, const std::vector<Commit>& history)
-    : tail_(std::move(tail)), log_(std::move(log)) {
+Store::Store(Tail tail, CommitLog log, const std::vector<Commit>& history,
+             absl::StatusOr<std::shared_ptr<Mirror>> mirror)
+    : tail_(std::move(tail)), mirror_(std::move(mirror)), log_(std::move(log)) {
   for (const Commit& commit : history) Remember(commit);
-  Snapshot snapshot = tail_.TakeSnapshot();
-  snapshot.sealed = sealed_;
-  snapshot_ = staged_snapshot_ =
-      std::make_shared<Snapshot>(std::move(snapshot));
+  snapshot_ = staged_snapshot_ = TakeSnapshot();
 }
 
 std::shared_ptr<const Snapshot> Store::snapshot() const {
@@ -96,21 +115,30 @@ absl::StatusOr<Commit> Store::Push(
   JAGFEED_ASSIGN_OR_RETURN(
       const Commit commit,
       Write(push_id.empty() ? Digest() : DigestOf(AsBytes(push_id)), write));
-  lock.unlock();
-  JAGFEED_RETURN_IF_ERROR(Flush(commit));
+  JAGFEED_RETURN_IF_ERROR(Flush(std::move(lock)));
   return commit;
 }
 
 absl::Status Store::Seal() {
   std::unique_lock lock(tail_mutex_);
-  const Commit commit = {
-      .first_row = tail_.rows(), .end_row = tail_.rows(), .seals = true};
   if (!sealed_) {
     JAGFEED_RETURN_IF_ERROR(tail_.Release());
-    Stage(commit);
+    sealed_ = true;
+    Stage(tail_.rows());
   }
-  lock.unlock();
-  return Flush(commit);
+  return Flush(std::move(lock));
+}
+
+absl::Status Store::MoveTo(Device device) {
+  std::unique_lock lock(tail_mutex_);
+  if (device == Device::Cuda()) device.ordinal = 0;
+  if (device != device_ || !mirror_.ok()) {
+    JAGFEED_ASSIGN_OR_RETURN(auto mirror, MirrorOn(device, tail_));
+    device_ = device;
+    mirror_ = std::move(mirror);
+    Stage(tail_.rows());
+  }
+  return Flush(std::move(lock));
 }
 
 void Store::Close(absl::Status reason) {
@@ -129,32 +157,46 @@ absl::StatusOr<Commit> Store::Write(
     const std::lock_guard lock(mutex_);
     JAGFEED_RETURN_IF_ERROR(closed_);
   }
+  JAGFEED_ASSIGN_OR_RETURN(const std::shared_ptr<Mirror> mirror, mirror_);
+
   // Bytes past the last whole row do no harm, even if they cannot be freed.
   absl::Cleanup undo = [this] { tail_.Trim().IgnoreError(); };
   Appender appender(tail_);
   JAGFEED_RETURN_IF_ERROR(write(appender));
   JAGFEED_ASSIGN_OR_RETURN(const int64_t rows, appender.Finish());
+  const int64_t first_row = tail_.rows();
+  if (mirror != nullptr) {
+    Snapshot grown = tail_.TakeSnapshot();
+    grown.rows += rows;
+    JAGFEED_RETURN_IF_ERROR(mirror->Upload(grown, first_row));
+  }
   JAGFEED_RETURN_IF_ERROR(tail_.AddRows(rows));
   std::move(undo).Cancel();
+  return rows > 0 ? Stage(first_row, push_id) : Commit{first_row, first_row};
+}
 
-  const Commit commit = {.first_row = tail_.rows() - rows,
-                         .end_row = tail_.rows(),
-                         .push_id = push_id};
-  if (rows > 0) Stage(commit);
+Commit Store::Stage(int64_t first_row, Digest push_id) {
+  const Commit commit = {first_row, tail_.rows(), push_id, sealed_, device_};
+  Remember(commit);
+  ++stages_;
+  std::shared_ptr<const Snapshot> snapshot = TakeSnapshot();
+  const std::lock_guard lock(mutex_);
+  staged_.push_back(commit);
+  staged_snapshot_.swap(snapshot);
   return commit;
 }
 
-void Store::Stage(const Commit& commit) {
-  Remember(commit);
+std::shared_ptr<const Snapshot> Store::TakeSnapshot() const {
   auto snapshot = std::make_shared<Snapshot>(tail_.TakeSnapshot());
   snapshot->sealed = sealed_;
-  const std::lock_guard lock(mutex_);
-  staged_.push_back(commit);
-  staged_snapshot_ = std::move(snapshot);
+  snapshot->device = device_;
+  snapshot->mirror = mirror_;
+  return snapshot;
 }
 
 void Store::Remember(const Commit& commit) {
-  sealed_ = commit.seals;
+  sealed_ = commit.sealed;
+  device_ = commit.device;
   if (commit.push_id == Digest()) return;
   pushes_.emplace(commit.push_id, commit);
   push_order_.push_back(commit.push_id);
@@ -164,13 +206,12 @@ void Store::Remember(const Commit& commit) {
   }
 }
 
-absl::Status Store::Flush(const Commit& awaited) {
+absl::Status Store::Flush(std::unique_lock<std::mutex> tail_lock) {
+  const int64_t awaited = stages_;
+  tail_lock.unlock();
   const std::lock_guard log_lock(log_mutex_);
+  if (flushed_ >= awaited) return absl::OkStatus();
   std::unique_lock lock(mutex_);
-  if (snapshot_->rows >= awaited.end_row &&
-      (snapshot_->sealed || !awaited.seals)) {
-    return absl::OkStatus();
-  }
   JAGFEED_RETURN_IF_ERROR(closed_);
   const std::vector<Commit> commits = std::exchange(staged_, {});
   std::shared_ptr<const Snapshot> snapshot = staged_snapshot_;
@@ -181,7 +222,8 @@ absl::Status Store::Flush(const Commit& awaited) {
 
   lock.lock();
   if (status.ok()) {
-    snapshot_ = std::move(snapshot);
+    flushed_ += std::ssize(commits);
+    snapshot_.swap(snapshot);
   } else {
     // After a failed sync, nobody knows which bytes the disk has.
     closed_ = Within(status, "it takes no more rows until the server restarts");

@@ -14,6 +14,7 @@
 #include "absl/strings/string_view.h"
 #include "jagfeed/core/store/appender.h"
 #include "jagfeed/core/store/commit_log.h"
+#include "jagfeed/core/store/mirror.h"
 #include "jagfeed/core/store/snapshot.h"
 #include "jagfeed/core/store/tail.h"
 #include "jagfeed/core/store/volume.h"
@@ -34,7 +35,8 @@ class Store {
   static absl::StatusOr<std::shared_ptr<Store>> Create(Volume& volume,
                                                        const std::string& name,
                                                        Manifest manifest,
-                                                       Reservation reservation);
+                                                       Reservation reservation,
+                                                       Device device = {});
   static absl::StatusOr<std::shared_ptr<Store>> Open(Volume& volume,
                                                      const std::string& name);
 
@@ -50,29 +52,45 @@ class Store {
   // Refuses further pushes, for good. Idempotent.
   absl::Status Seal();
 
+  // Keeps a copy of the values on that GPU from now on, and after a restart, or
+  // on none. After an error, the dataset is where it was.
+  absl::Status MoveTo(Device device);
+
+  // The field's file of values, to be mapped but never written.
+  absl::StatusOr<Descriptor> ShareValues(int field) const {
+    return tail_.field(field).values.OpenReadOnly();
+  }
+
   // Fails every push that has not been flushed, now or later, with `reason`.
   void Close(absl::Status reason);
 
  private:
-  Store(Tail tail, CommitLog log, const std::vector<Commit>& history);
+  Store(Tail tail, CommitLog log, const std::vector<Commit>& history,
+        absl::StatusOr<std::shared_ptr<Mirror>> mirror);
 
   // These need tail_mutex_.
   absl::StatusOr<Commit> Write(
       Digest push_id, absl::FunctionRef<absl::Status(Appender&)> write);
-  void Stage(const Commit& commit);
+  // Of the rows from `first_row` to the tail's end, which may be none.
+  Commit Stage(int64_t first_row, Digest push_id = {});
+  std::shared_ptr<const Snapshot> TakeSnapshot() const;
   void Remember(const Commit& commit);
 
-  // Returns once `awaited`, which has been staged, is committed.
-  absl::Status Flush(const Commit& awaited);
+  // Lets go of tail_mutex_, and returns once all that is staged is committed.
+  absl::Status Flush(std::unique_lock<std::mutex> tail_lock);
 
   std::mutex tail_mutex_;  // Guards this group. Taken before mutex_.
   Tail tail_;
   bool sealed_ = false;
+  Device device_;
+  absl::StatusOr<std::shared_ptr<Mirror>> mirror_ = nullptr;
+  int64_t stages_ = 0;  // Commits staged since the store was opened.
   std::map<Digest, Commit> pushes_;
   std::deque<Digest> push_order_;
 
-  std::mutex log_mutex_;  // Guards log_. Taken before mutex_.
+  std::mutex log_mutex_;  // Guards this group. Taken before mutex_.
   CommitLog log_;
+  int64_t flushed_ = 0;  // Of those commits.
 
   mutable std::mutex mutex_;  // Guards this group, and is never held for long.
   std::vector<Commit> staged_;

@@ -17,6 +17,17 @@ int64_t FingerprintBytes(int64_t rows) {
 
 }  // namespace
 
+std::vector<int64_t> Reservation::ValueBytes(const Schema& schema) const {
+  const auto varies = [](const Field& f) { return f.shape.varying_axes() > 0; };
+  const int64_t varying = std::ranges::count_if(schema, varies);
+  std::vector<int64_t> sizes(schema.size());
+  std::ranges::transform(schema, sizes.begin(), [&](const Field& field) {
+    return varies(field) ? bytes / varying
+                         : SaturatingMultiply(rows, field.cell_bytes());
+  });
+  return sizes;
+}
+
 absl::StatusOr<Tail> Tail::Open(std::shared_ptr<const Manifest> manifest,
                                 Opener open) {
   Tail tail;
@@ -39,17 +50,12 @@ absl::Status Tail::Initialize(Reservation reservation) {
                            reservation.bytes, " bytes");
   }
   constexpr std::array<int64_t, 1> kZero = {0};
-  const int64_t varying = std::ranges::count_if(
-      schema(), [](const Field& f) { return f.shape.varying_axes() > 0; });
+  const std::vector<int64_t> value_bytes = reservation.ValueBytes(schema());
   for (size_t i = 0; i < fields_.size(); ++i) {
     const Field& field = schema()[i];
     FieldFiles& files = fields_[i];
-    if (field.shape.varying_axes() == 0) {
-      JAGFEED_RETURN_IF_ERROR(files.values.Reserve(
-          SaturatingMultiply(reservation.rows, field.cell_bytes())));
-      continue;
-    }
-    JAGFEED_RETURN_IF_ERROR(files.values.Reserve(reservation.bytes / varying));
+    JAGFEED_RETURN_IF_ERROR(files.values.Reserve(value_bytes[i]));
+    if (field.shape.varying_axes() == 0) continue;
     JAGFEED_RETURN_IF_ERROR(
         files.index.Reserve(files.Read(field).IndexBytes(reservation.rows)));
     JAGFEED_RETURN_IF_ERROR(files.index.Append(AsBytes(kZero)));

@@ -16,6 +16,9 @@ namespace jagfeed {
 
 // Space to set aside when a dataset is made, so that lack of it shows at once.
 struct Reservation {
+  // For each field.
+  std::vector<int64_t> ValueBytes(const Schema& schema) const;
+
   int64_t rows = 0;
   int64_t bytes = 0;  // Of values, shared equally among the fields that vary.
 };
@@ -48,6 +51,8 @@ class Tail {
   int64_t rows() const { return rows_; }
   const Schema& schema() const { return manifest_->schema; }
   FieldFiles& field(int index) { return fields_[index]; }
+
+  const FieldFiles& field(int index) const { return fields_[index]; }
 
   // Takes in `count` more rows, which every field's files already hold.
   absl::Status AddRows(int64_t count);

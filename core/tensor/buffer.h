@@ -15,6 +15,8 @@ namespace jagfeed {
 // A run of bytes. Copies share it, and the last one releases it.
 class Buffer {
  public:
+  static constexpr int64_t kAlignment = 64;
+
   Buffer() = default;
   Buffer(std::shared_ptr<std::byte> data, int64_t size)
       : data_(std::move(data)), size_(size) {}
@@ -34,6 +36,9 @@ class Buffer {
     return {{std::shared_ptr<void>(), const_cast<std::byte*>(bytes.data())},
             std::ssize(bytes)};
   }
+
+  // Precondition: it has that many.
+  Buffer First(int64_t size) const { return {data_, size}; }
 
   std::byte* data() const { return data_.get(); }
   int64_t size() const { return size_; }

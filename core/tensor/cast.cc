@@ -9,53 +9,10 @@
 #include "jagfeed/core/base/bytes.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/core/base/vectorized.h"
-#include "jagfeed/core/tensor/element.h"
+#include "jagfeed/core/tensor/element_math.h"
 
 namespace jagfeed {
 namespace {
-
-// Each Convert returns whether the value fits. They avoid branches, so that
-// the loop around them vectorises.
-
-template <std::integral From, std::integral To>
-bool Convert(From from, To& to) {
-  to = static_cast<To>(from);  // NOLINT(bugprone-signed-char-misuse)
-  return std::in_range<To>(from);
-}
-
-template <std::floating_point From, std::integral To>
-bool Convert(From from, To& to) {
-  using Limits = std::numeric_limits<To>;
-  // Powers of two, and so exact; the largest value itself may not be.
-  constexpr auto kLowest = static_cast<From>(Limits::min());
-  constexpr auto kPastHighest =
-      static_cast<From>(To{1} << (Limits::digits - 1)) * 2;
-  const bool in_range = (from >= kLowest) & (from < kPastHighest);
-  to = static_cast<To>(in_range ? from : 0);
-  return static_cast<From>(to) == from;
-}
-
-template <typename From, typename To>
-  requires std::floating_point<To> || HalfFloat<To>
-bool Convert(From from, To& to) {
-  if constexpr (std::floating_point<From>) {
-    to = static_cast<To>(from);
-    return !std::isinf(AsNumber(to)) | std::isinf(from);
-  } else {
-    // Whatever a half float holds exactly passes through float unchanged.
-    const auto wide = static_cast<decltype(AsNumber(to))>(from);
-    to = static_cast<To>(wide);
-    if constexpr (!HalfFloat<To> && sizeof(From) < sizeof(To)) return true;
-    From back;
-    return Convert(AsNumber(to), back) & (back == from);
-  }
-}
-
-template <typename From>
-bool Convert(From from, Bool& to) {
-  to = static_cast<Bool>(from == 1);
-  return (from == 0) | (from == 1);
-}
 
 template <typename From, typename To>
 JAGFEED_VECTORIZED bool ConvertAll(const std::byte* __restrict input,
@@ -63,11 +20,8 @@ JAGFEED_VECTORIZED bool ConvertAll(const std::byte* __restrict input,
                                    std::byte* __restrict output) {
   unsigned misfits = 0;
   for (int64_t i = 0; i < count; ++i) {
-    auto from = AsNumber(Load<From>(input + i * sizeof(From)));
-    // NumPy takes any byte but zero as true.
-    if constexpr (std::same_as<From, Bool>) from = from != 0;
     To to;
-    misfits |= !Convert(from, to);
+    misfits |= !CastElement(Load<From>(input + i * sizeof(From)), to);
     std::memcpy(output + i * sizeof(To), &to, sizeof to);
   }
   return misfits == 0;

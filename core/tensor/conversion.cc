@@ -9,7 +9,7 @@
 #include "jagfeed/core/base/limits.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/core/base/vectorized.h"
-#include "jagfeed/core/tensor/element.h"
+#include "jagfeed/core/tensor/element_math.h"
 
 namespace jagfeed {
 namespace {
@@ -57,57 +57,64 @@ absl::Status Normalize(Arithmetic& step, DType dtype) {
   return absl::OkStatus();
 }
 
-template <typename T>
-JAGFEED_VECTORIZED void ApplyToFloats(Kind kind, double operand,
-                                      const T* __restrict in, int64_t count,
-                                      T* __restrict out) {
-  const auto y = static_cast<decltype(AsNumber(T()))>(operand);
-  const auto each = [&](auto apply) {
-    for (int64_t i = 0; i < count; ++i) out[i] = T(apply(AsNumber(in[i])));
-  };
-  if (kind == Kind::kMultiply) each([y](auto x) { return x * y; });
-  if (kind == Kind::kAdd) each([y](auto x) { return x + y; });
-  if (kind == Kind::kSubtract) each([y](auto x) { return x - y; });
-  if (kind == Kind::kSubtractFrom) each([y](auto x) { return y - x; });
-  if (kind == Kind::kDivide) each([y](auto x) { return x / y; });
-}
+template <std::integral T>
+Formula IntegerFormula(const Arithmetic& step) {
+  using Wide = __int128_t;
+  const Wide y = std::visit(
+      [](auto number) { return static_cast<Wide>(number); }, step.operand);
+  Wide factor = step.kind == Kind::kSubtractFrom ? -1 : 1;
+  Wide term = step.kind == Kind::kSubtract ? -y : y;
+  if (step.kind == Kind::kMultiply) factor = std::exchange(term, 0);
 
-// Returns how many elements came before the first that overflows.
-template <typename T>
-int64_t ApplyToIntegers(Kind kind, auto y, const T* in, int64_t count, T* out) {
-  const auto until = [&](auto overflows) {
-    int64_t i = 0;
-    while (i < count && !overflows(in[i], &out[i])) ++i;
-    return i;
-  };
-  switch (kind) {
-    case Kind::kMultiply:
-      return until([y](T x, T* z) { return __builtin_mul_overflow(x, y, z); });
-    case Kind::kSubtract:
-      return until([y](T x, T* z) { return __builtin_sub_overflow(x, y, z); });
-    case Kind::kSubtractFrom:
-      return until([y](T x, T* z) { return __builtin_sub_overflow(y, x, z); });
-    default:
-      return until([y](T x, T* z) { return __builtin_add_overflow(x, y, z); });
+  // Dividing rounds toward 0, which is inward wherever it is not exact.
+  Wide lowest = Wide{std::numeric_limits<T>::min()};
+  Wide highest = std::numeric_limits<T>::max();
+  if (factor != 0) {
+    const auto [low, high] =
+        std::minmax({(lowest - term) / factor, (highest - term) / factor});
+    lowest = std::max(lowest, low);
+    highest = std::min(highest, high);
   }
+  const bool never = lowest > highest;
+  return {.factor = static_cast<uint64_t>(factor),
+          .term = static_cast<uint64_t>(term),
+          .lowest = static_cast<uint64_t>(never ? 1 : lowest),
+          .highest = static_cast<uint64_t>(never ? 0 : highest)};
 }
 
-absl::Status Apply(const Arithmetic& step, DType dtype, const std::byte* input,
-                   int64_t count, std::byte* output, int64_t* misfit) {
-  *misfit = VisitElement(dtype, [&]<typename T>(T) {
+Formula FormulaOf(const Arithmetic& step, DType dtype) {
+  return VisitElement(dtype, [&]<typename T>(T) {
+    if constexpr (std::integral<T>) {
+      return IntegerFormula<T>(step);
+    } else {
+      return Formula{step.kind, std::get<double>(step.operand)};
+    }
+  });
+}
+
+// Returns whether every result fits.
+template <typename T>
+JAGFEED_VECTORIZED bool ComputeAll(auto compute, const T* __restrict in,
+                                   int64_t count, T* __restrict out) {
+  unsigned misfits = 0;
+  for (int64_t i = 0; i < count; ++i) misfits |= !compute(in[i], out[i]);
+  return misfits == 0;
+}
+
+absl::Status Apply(const Arithmetic& step, const ElementStep& prepared,
+                   const std::byte* input, int64_t count, std::byte* output,
+                   int64_t* misfit) {
+  const DType dtype = prepared.from;
+  const bool fit = VisitElement(dtype, [&]<typename T>(T) {
     const auto* in = reinterpret_cast<const T*>(input);
     auto* out = reinterpret_cast<T*>(output);
-    if constexpr (std::integral<T>) {
-      const auto* large = std::get_if<uint64_t>(&step.operand);
-      return large ? ApplyToIntegers(step.kind, *large, in, count, out)
-                   : ApplyToIntegers(step.kind, std::get<int64_t>(step.operand),
-                                     in, count, out);
-    } else if constexpr (!std::same_as<T, Bool>) {
-      ApplyToFloats(step.kind, std::get<double>(step.operand), in, count, out);
-    }
-    return count;
+    return WithFormula<T>(prepared.formula, [&](auto compute) {
+      if (ComputeAll(compute, in, count, out)) return true;
+      for (*misfit = 0; compute(in[*misfit], *out);) ++*misfit;
+      return false;
+    });
   });
-  if (*misfit == count) return absl::OkStatus();
+  if (fit) return absl::OkStatus();
   std::string left =
       ToString(LoadScalar(dtype, input + *misfit * SizeOf(dtype)));
   std::string right = ToString(step.operand);
@@ -130,9 +137,11 @@ absl::Status Conversion::Add(ValueStep step) {
       may_fail_ = true;
       lossless_ = false;
     }
-    output_ = *to;
+    element_steps_.push_back({std::exchange(output_, *to), *to});
   } else {
     JAGFEED_RETURN_IF_ERROR(Normalize(std::get<Arithmetic>(step), output_));
+    element_steps_.push_back(
+        {output_, output_, FormulaOf(std::get<Arithmetic>(step), output_)});
     may_fail_ |= KindOf(output_) != DTypeKind::kFloat;
     lossless_ = false;
   }
@@ -162,26 +171,33 @@ absl::Status ConvertingSink::Finish() {
 }
 
 absl::Status ConvertingSink::ConvertBlock() {
-  DType dtype = conversion_.input();
-  const int64_t count = std::exchange(used_, 0) / SizeOf(dtype);
+  const int64_t count = std::exchange(used_, 0) / SizeOf(conversion_.input());
   std::byte* in = scratch_.get();
   std::byte* out = in + kBlockBytes;
-  for (const ValueStep& step : conversion_.steps()) {
-    const DType* to = std::get_if<DType>(&step);
+  for (size_t i = 0; i < conversion_.steps().size(); ++i) {
+    const ElementStep& step = conversion_.element_steps()[i];
+    const auto* arithmetic = std::get_if<Arithmetic>(&conversion_.steps()[i]);
     int64_t misfit = 0;
-    if (absl::Status status = to ? Cast(dtype, in, count, *to, out, &misfit)
-                                 : Apply(std::get<Arithmetic>(step), dtype, in,
-                                         count, out, &misfit);
+    if (absl::Status status =
+            arithmetic ? Apply(*arithmetic, step, in, count, out, &misfit)
+                       : Cast(step.from, in, count, step.to, out, &misfit);
         !status.ok()) {
       converted_ += misfit;
       return status;
     }
-    if (to) dtype = *to;
     std::swap(in, out);
   }
   converted_ += count;
-  next_.Write(Bytes(in, count * SizeOf(dtype)));
+  next_.Write(Bytes(in, count * SizeOf(conversion_.output())));
   return absl::OkStatus();
+}
+
+absl::Status WriteConverted(const Conversion& conversion, ValueSink& sink,
+                            absl::FunctionRef<absl::Status(ValueSink&)> write) {
+  if (conversion.empty()) return write(sink);
+  ConvertingSink converting(conversion, sink);
+  JAGFEED_RETURN_IF_ERROR(write(converting));
+  return converting.Finish();
 }
 
 }  // namespace jagfeed

@@ -8,37 +8,46 @@
 #include <concepts>
 #include <cstdint>
 
+#include "jagfeed/core/base/host_device.h"
 #include "jagfeed/core/tensor/dtype.h"
+
+#ifdef __CUDACC__
+#include <cuda_fp16.h>
+#endif
 
 namespace jagfeed {
 
 // A byte that should be 0 or 1. Unlike `bool`, it may be read when it is not.
 enum class Bool : uint8_t {};
 
+#ifdef __CUDACC__
+using Float16 = __half;
+#else
 using Float16 = _Float16;
+#endif
 
 // The upper half of a float32. Conversions round to nearest, ties to even.
 class Bfloat16 {
  public:
   Bfloat16() = default;
 
-  explicit Bfloat16(float value) {
+  JAGFEED_HOST_DEVICE explicit Bfloat16(float value) {
     const auto bits = std::bit_cast<uint32_t>(value);
     const uint32_t rounded = bits + 0x7fff + ((bits >> 16) & 1);
-    constexpr uint32_t kQuiet = 0x400000;
-    bits_ = static_cast<uint16_t>(
-        (std::isnan(value) ? bits | kQuiet : rounded) >> 16);
+    constexpr uint16_t kNan = 0x7fc0;
+    bits_ = std::isnan(value) ? kNan : static_cast<uint16_t>(rounded >> 16);
   }
 
-  explicit Bfloat16(double value) : Bfloat16(RoundToOdd(value)) {}
+  JAGFEED_HOST_DEVICE explicit Bfloat16(double value)
+      : Bfloat16(RoundToOdd(value)) {}
 
-  explicit operator float() const {
+  JAGFEED_HOST_DEVICE explicit operator float() const {
     return std::bit_cast<float>(uint32_t{bits_} << 16);
   }
 
  private:
   // Narrows so that a second rounding gives what a single one would have.
-  static float RoundToOdd(double value) {
+  JAGFEED_HOST_DEVICE static float RoundToOdd(double value) {
     const auto nearest = static_cast<float>(value);
     auto bits = std::bit_cast<uint32_t>(nearest);
     if (std::abs(nearest) > std::abs(value)) --bits;
@@ -53,7 +62,7 @@ concept HalfFloat = std::same_as<T, Float16> || std::same_as<T, Bfloat16>;
 
 // The element as a built-in number of the same value.
 template <typename T>
-auto AsNumber(T element) {
+JAGFEED_HOST_DEVICE auto AsNumber(T element) {
   if constexpr (HalfFloat<T>) {
     return static_cast<float>(element);
   } else if constexpr (std::same_as<T, Bool>) {
@@ -64,7 +73,7 @@ auto AsNumber(T element) {
 }
 
 // Calls `visitor` with a zero of the dtype's element type.
-decltype(auto) VisitElement(DType dtype, auto visitor) {
+JAGFEED_HOST_DEVICE decltype(auto) VisitElement(DType dtype, auto visitor) {
   // NOLINTBEGIN(bugprone-branch-clone): each passes another type.
   switch (dtype) {
     case DType::kBool: return visitor(Bool{});

@@ -14,6 +14,13 @@ absl::StatusOr<Tensor> Tensor::Allocate(DType dtype, Shape shape) {
   return Tensor{dtype, std::move(shape), std::move(buffer)};
 }
 
+absl::StatusOr<Tensor> Tensor::ToHost() const {
+  if (gpu == nullptr) return *this;
+  JAGFEED_ASSIGN_OR_RETURN(Tensor copy, Allocate(dtype, shape));
+  JAGFEED_RETURN_IF_ERROR(gpu->Download(buffer.span(), copy.buffer.data()));
+  return copy;
+}
+
 absl::StatusOr<Tensor> RowShapes(const Shape& row_shape, int64_t rows,
                                  std::span<const int64_t> extents) {
   JAGFEED_ASSIGN_OR_RETURN(

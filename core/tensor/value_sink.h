@@ -6,6 +6,7 @@
 #include <span>
 
 #include "jagfeed/core/base/bytes.h"
+#include "jagfeed/core/tensor/walk.h"
 
 namespace jagfeed {
 
@@ -23,6 +24,11 @@ class ValueSink {
   // `run` lies in a snapshot, so a sink that keeps the snapshot alive may refer
   // to it instead of copying it.
   virtual void WriteStored(Bytes run) { Write(run); }
+
+  // Some sinks only note where values lie, for another process or a kernel to
+  // read. Sources give them stored values through Refer, and touch none.
+  virtual bool RefersTo(Memory /*memory*/) const { return false; }
+  virtual void Refer(const Walk& /*walk*/) {}
 };
 
 // Writes to a span of memory, and drops what does not fit.

@@ -47,16 +47,16 @@ void WindowCopier::Copy(const std::byte* tensor, const int64_t* sizes,
       loops[depth++] = {count, step * stride};
     }
   }
-  if (depth == 0) return Gather(tensor, {1, run}, run);
-  CopyLoops(tensor, loops.data(), depth, run);
+  const Walk walk = {tensor, run, std::span(loops).first(depth)};
+  refers_ ? sink_.Refer(walk) : Copy(walk);
 }
 
-void WindowCopier::CopyLoops(const std::byte* from, const Loop* loops,
-                             int depth, int64_t run) {
-  if (depth == 1) return Gather(from, loops[0], run);
-  const auto [count, stride] = loops[depth - 1];
-  for (int64_t i = 0; i < count; ++i) {
-    CopyLoops(from + i * stride, loops, depth - 1, run);
+void WindowCopier::Copy(const Walk& walk) {
+  const auto [from, run, loops] = walk;
+  if (loops.empty()) return Gather(from, {1, run}, run);
+  if (loops.size() == 1) return Gather(from, loops[0], run);
+  for (int64_t i = 0; i < loops.back().count; ++i) {
+    Copy({from + i * loops.back().stride, run, loops.first(loops.size() - 1)});
   }
 }
 

@@ -16,30 +16,26 @@ namespace jagfeed {
 class WindowCopier {
  public:
   WindowCopier(int rank, int64_t element_bytes, ValueSink& sink)
-      : rank_(rank), element_bytes_(element_bytes), sink_(sink) {}
+      : rank_(rank),
+        element_bytes_(element_bytes),
+        sink_(sink),
+        refers_(sink.RefersTo(Memory::kHost)) {}
 
   // `sizes` is the tensor's shape.
   void Copy(const std::byte* tensor, const int64_t* sizes,
             const AxisRange* window);
+  void Copy(const Walk& walk);
 
   // Call this last.
   void Flush();
 
  private:
-  // `count` items, `stride` bytes apart.
-  struct Loop {
-    int64_t count;
-    int64_t stride;
-  };
-
-  // loops[0] is the innermost, and its items are runs of `run` bytes.
-  void CopyLoops(const std::byte* from, const Loop* loops, int depth,
-                 int64_t run);
   void Gather(const std::byte* from, Loop loop, int64_t run);
 
   const int rank_;
   const int64_t element_bytes_;
   ValueSink& sink_;
+  const bool refers_;
   // Short runs gather here, in cache, to reach the sink in one call.
   std::array<std::byte, 8192> gathered_;
   int64_t used_ = 0;

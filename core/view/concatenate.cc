@@ -4,6 +4,7 @@
 
 #include "jagfeed/core/base/arithmetic.h"
 #include "jagfeed/core/base/limits.h"
+#include "jagfeed/core/base/prefetch.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/core/view/combine.h"
 
@@ -50,26 +51,33 @@ class ConcatenatedSource final : public FieldSource {
   bool is_random() const override {
     return std::ranges::any_of(sources_, &FieldSource::is_random);
   }
+  void FindOrigins(std::vector<Origin>& origins) const override {
+    for (const SourcePtr& source : sources_) source->FindOrigins(origins);
+  }
+
   bool has_cuts() const override {
     return std::ranges::any_of(sources_, &FieldSource::has_cuts);
   }
 
   Cuts FindCuts(RowIds rows) const override {
     Cuts cuts;
-    ForEachRun(rows, [&](const FieldSource& source, size_t, RowIds ids) {
-      const Cuts found = source.FindCuts(ids);
-      for (int64_t row = 0; row < std::ssize(ids); ++row, cuts.EndRow()) {
-        for (const int64_t place : found.Of(row)) cuts.Add(place);
-      }
-    });
+    ForEachRun(rows, /*prefetch=*/false,
+               [&](const FieldSource& source, size_t, RowIds ids) {
+                 const Cuts found = source.FindCuts(ids);
+                 for (int64_t row = 0; row < std::ssize(ids);
+                      ++row, cuts.EndRow()) {
+                   for (const int64_t place : found.Of(row)) cuts.Add(place);
+                 }
+               });
     return cuts;
   }
 
   absl::Status Read(RowIds rows, ValueSink& sink) const override {
     absl::Status status;
-    ForEachRun(rows, [&](const FieldSource& source, size_t, RowIds ids) {
-      if (status.ok()) status = source.Read(ids, sink);
-    });
+    ForEachRun(rows, !sink.RefersTo(Memory::kHost),
+               [&](const FieldSource& source, size_t, RowIds ids) {
+                 if (status.ok()) status = source.Read(ids, sink);
+               });
     return status;
   }
 
@@ -77,11 +85,13 @@ class ConcatenatedSource final : public FieldSource {
                            ValueSink& sink) const override {
     const size_t rank = shape().rank();
     absl::Status status;
-    ForEachRun(rows, [&](const FieldSource& source, size_t first, RowIds ids) {
-      if (!status.ok()) return;
-      status = source.ReadWindows(
-          ids, windows.subspan(first * rank, ids.size() * rank), sink);
-    });
+    ForEachRun(rows, !sink.RefersTo(Memory::kHost),
+               [&](const FieldSource& source, size_t first, RowIds ids) {
+                 if (!status.ok()) return;
+                 status = source.ReadWindows(
+                     ids, windows.subspan(first * rank, ids.size() * rank),
+                     sink);
+               });
     return status;
   }
 
@@ -125,11 +135,12 @@ class ConcatenatedSource final : public FieldSource {
 
   // Calls visit(source, index of the first, the source's own ids) for each run
   // of rows that are in one part.
-  void ForEachRun(RowIds rows, auto visit) const {
+  void ForEachRun(RowIds rows, bool prefetch, auto visit) const {
     const Located at = Locate(rows);
     for (size_t first = 0, end = 0; first < rows.size(); first = end) {
       while (end < rows.size() && at.parts[end] == at.parts[first]) {
-        if (const size_t ahead = end++ + kRowsAhead; ahead < rows.size()) {
+        if (const size_t ahead = end++ + kRowsAhead;
+            prefetch && ahead < rows.size()) {
           sources_[at.parts[ahead]]->Prefetch(at.ids[at.places[ahead]]);
         }
       }
@@ -145,25 +156,35 @@ class ConcatenatedSource final : public FieldSource {
 
 absl::StatusOr<Pipeline> ConcatenateField(const ViewParts& parts,
                                           const Field& field) {
-  std::vector<SourcePtr> sources;
+  std::vector<Pipeline> pipelines;
   for (const auto& part : parts) {
     const absl::StatusOr<int> index = FindField(part->schema(), field.name);
     const auto describe = [](const Field& f) {
       return absl::StrCat(NameOf(f.dtype), f.shape.ToString());
     };
     if (!index.ok() || part->schema().size() != parts[0]->schema().size()) {
-      return InvalidArgument("part ", sources.size(),
+      return InvalidArgument("part ", pipelines.size(),
                              " does not have just the fields of part 0");
     }
     if (const Field& theirs = part->schema()[*index]; theirs != field) {
       return InvalidArgument("field ", Quoted(field.name), " is ",
                              describe(field), " in part 0, and ",
-                             describe(theirs), " in part ", sources.size());
+                             describe(theirs), " in part ", pipelines.size());
     }
-    sources.push_back(part->pipeline(*index).source());
+    pipelines.push_back(part->pipeline(*index));
   }
+
+  // A conversion that all the parts share stays last, for a client to run.
+  const Conversion& first = pipelines[0].conversion();
+  const bool shared =
+      std::ranges::count(pipelines, first, &Pipeline::conversion) ==
+      std::ssize(pipelines);
+  std::vector<SourcePtr> sources(pipelines.size());
+  std::ranges::transform(pipelines, sources.begin(),
+                         shared ? &Pipeline::unconverted : &Pipeline::source);
   return Pipeline(
-      std::make_shared<ConcatenatedSource>(parts, std::move(sources)));
+      std::make_shared<ConcatenatedSource>(parts, std::move(sources)),
+      shared ? first : Conversion(field.dtype));
 }
 
 }  // namespace

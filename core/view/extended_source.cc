@@ -24,6 +24,14 @@ class InsertingSink final : public ValueSink {
   void Write(Bytes run) override { Pass(run, &ValueSink::Write); }
   void WriteStored(Bytes run) override { Pass(run, &ValueSink::WriteStored); }
 
+  // A walk lies within one row, so nothing is inserted into it.
+  bool RefersTo(Memory memory) const override { return next_.RefersTo(memory); }
+  void Refer(const Walk& walk) override {
+    InsertWhatIsDue();
+    next_.Refer(walk);
+    passed_ += walk.bytes();
+  }
+
   // Call this last too.
   void InsertWhatIsDue() {
     for (; !insertions_.empty() && insertions_.front().after == passed_;

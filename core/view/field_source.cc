@@ -30,6 +30,10 @@ bool FieldSource::is_random() const {
   return std::ranges::any_of(inputs_, &FieldSource::is_random);
 }
 
+void FieldSource::FindOrigins(std::vector<Origin>& origins) const {
+  for (const SourcePtr& input : inputs_) input->FindOrigins(origins);
+}
+
 std::vector<int64_t> FieldSource::Extents(RowIds rows) const {
   std::vector<int64_t> extents(rows.size() * shape_.varying_axes());
   if (!extents.empty()) Measure(rows, extents);

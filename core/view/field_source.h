@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -22,6 +23,13 @@ using Windows = std::span<const AxisRange>;
 // Rows to work on at a time: enough to spread the cost of a call, and few
 // enough that what is known about them stays in cache.
 inline constexpr int64_t kBlockRows = 1024;
+
+// The part of a dataset's file of values that a view may read.
+struct Origin {
+  std::string instance;
+  int field;
+  Bytes values;
+};
 
 class FieldSource;
 using SourcePtr = std::shared_ptr<const FieldSource>;
@@ -65,9 +73,9 @@ class FieldSource {
 
   virtual absl::Status ReadWindows(RowIds rows, Windows windows,
                                    ValueSink& sink) const = 0;
-  // Shuffled rows miss the cache, so their fetches are started this many rows
-  // ahead, and overlap.
-  static constexpr size_t kRowsAhead = 8;
+  // Adds those of the stored fields in this tree.
+  virtual void FindOrigins(std::vector<Origin>& origins) const;
+
   // A hint that the whole of this row will soon be read.
   virtual void Prefetch(int64_t /*row*/) const {}
   // Whole rows.

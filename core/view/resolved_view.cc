@@ -46,8 +46,8 @@ JAGFEED_VECTORIZED void CountFrom(int64_t first, std::span<int64_t> out) {
 
 ResolvedView::ResolvedView(const Snapshot& snapshot)
     : rows_(snapshot.rows), schema_(snapshot.manifest->schema) {
-  for (size_t field = 0; field < schema_.size(); ++field) {
-    pipelines_.emplace_back(Stored(schema_[field], snapshot.fields[field]));
+  for (int field = 0; field < std::ssize(schema_); ++field) {
+    pipelines_.emplace_back(Stored(snapshot, field));
   }
 }
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "jagfeed/core/store/stored_field.h"
+#include "jagfeed/core/store/snapshot.h"
 #include "jagfeed/core/tensor/conversion.h"
 #include "jagfeed/core/view/expression.h"
 #include "jagfeed/core/view/field_source.h"
@@ -17,7 +17,7 @@
 namespace jagfeed {
 
 // The rows as they are stored.
-SourcePtr Stored(const Field& field, StoredField stored);
+SourcePtr Stored(const Snapshot& snapshot, int field);
 
 // The subscript applied to each row, by that row's own shape.
 absl::StatusOr<SourcePtr> Sliced(SourcePtr input, const Subscript& subscript);

@@ -1,24 +1,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "jagfeed/core/base/prefetch.h"
 #include "jagfeed/core/base/vectorized.h"
 #include "jagfeed/core/tensor/window_copier.h"
 #include "jagfeed/core/view/sources.h"
 
 namespace jagfeed {
 namespace {
-
-// The hardware takes over on a long run.
-void PrefetchStart(Bytes run) {
-  constexpr size_t kLine = 64;
-  constexpr size_t kMost = 32 * kLine;
-  const size_t size = std::min(run.size(), kMost);
-  for (size_t at = 0; at < size; at += kLine) __builtin_prefetch(&run[at]);
-  if (size > 0) __builtin_prefetch(&run[size - 1]);
-  // Without this, GCC finds that the function has no effect, and drops its
-  // calls.
-  asm volatile("");
-}
 
 JAGFEED_VECTORIZED bool Consecutive(RowIds rows) {
   if (rows.empty() || rows.back() - rows.front() != std::ssize(rows) - 1) {
@@ -36,8 +25,14 @@ JAGFEED_VECTORIZED void Differences(const int64_t* __restrict counts,
 
 class StoredSource final : public FieldSource {
  public:
-  StoredSource(const Field& field, StoredField stored)
-      : FieldSource(field.dtype, field.shape), field_(std::move(stored)) {}
+  StoredSource(const Field& field, StoredField stored, Origin origin)
+      : FieldSource(field.dtype, field.shape),
+        field_(std::move(stored)),
+        origin_(std::move(origin)) {}
+
+  void FindOrigins(std::vector<Origin>& origins) const override {
+    origins.push_back(origin_);
+  }
 
   void Measure(RowIds rows, std::span<int64_t> extents) const override {
     const int axes = field_.varying_axes();
@@ -54,15 +49,21 @@ class StoredSource final : public FieldSource {
   void Prefetch(int64_t row) const override { PrefetchStart(Row(row)); }
 
   absl::Status Read(RowIds rows, ValueSink& sink) const override {
+    const bool refers = sink.RefersTo(Memory::kHost);
     size_t fetched = 0;
     for (size_t first = 0, end = 0; first < rows.size(); first = end) {
       // Rows that follow one another are one run.
       for (++end; end < rows.size() && rows[end] == rows[end - 1] + 1;) ++end;
+      const Bytes run = field_.Values(rows[first], rows[end - 1] + 1);
+      if (refers) {
+        sink.Refer({run.data(), std::ssize(run)});
+        continue;
+      }
       fetched = std::max(fetched, end);
       for (; fetched < std::min(end + kRowsAhead, rows.size()); ++fetched) {
         Prefetch(rows[fetched]);
       }
-      sink.WriteStored(field_.Values(rows[first], rows[end - 1] + 1));
+      sink.WriteStored(run);
     }
     return absl::OkStatus();
   }
@@ -76,9 +77,10 @@ class StoredSource final : public FieldSource {
         rank == 0 || shape().varying_axes() > 1 || shape()[0] != kVaries
             ? 0
             : shape().CellElements() * SizeOf(dtype());
+    const size_t fetched = sink.RefersTo(Memory::kHost) ? 0 : rows.size();
     WindowCopier copier(rank, SizeOf(dtype()), sink);
     for (size_t i = 0; i < rows.size(); ++i) {
-      if (const size_t ahead = i + kRowsAhead; ahead < rows.size()) {
+      if (const size_t ahead = i + kRowsAhead; ahead < fetched) {
         PrefetchWindow(Row(rows[ahead]), windows.data() + ahead * rank,
                        step_bytes);
       }
@@ -103,12 +105,17 @@ class StoredSource final : public FieldSource {
   }
 
   const StoredField field_;
+  const Origin origin_;
 };
 
 }  // namespace
 
-SourcePtr Stored(const Field& field, StoredField stored) {
-  return std::make_shared<StoredSource>(field, std::move(stored));
+SourcePtr Stored(const Snapshot& snapshot, int field) {
+  const StoredField& stored = snapshot.fields[field];
+  return std::make_shared<StoredSource>(
+      snapshot.manifest->schema[field], stored,
+      Origin{snapshot.manifest->instance, field,
+             stored.Values(0, snapshot.rows)});
 }
 
 }  // namespace jagfeed

@@ -6,6 +6,7 @@
 
 #include "jagfeed/client/client.h"
 #include "jagfeed/server/server.h"
+#include "spdlog/spdlog.h"
 #include "testing.h"
 
 namespace jagfeed {
@@ -14,6 +15,7 @@ namespace jagfeed {
 class Served : public testing::Test {
  protected:
   std::unique_ptr<server::Server> Start() const {
+    spdlog::set_level(spdlog::level::warn);
     return Must(server::Server::Start(
         {.listen = "unix:" + (folder_.path() / "socket").string(),
          .metrics_listen = "",

@@ -23,8 +23,10 @@ def server():
 
 
 @pytest.fixture
-def client(server):
-    connected = jagfeed.connect(server.address, timeout=10)
+def client(server, request):
+    """Seeded cases take the two transports in turn."""
+    seed = request.node.callspec.params.get("seed", 0) if hasattr(request.node, "callspec") else 0
+    connected = jagfeed.connect(server.address, shared_memory=seed % 2 == 0, timeout=10)
     yield connected
     for name in connected.datasets():
         connected.drop(name)

@@ -162,7 +162,8 @@ def test_bad_name(dataset, client, name):
         (SCHEMA, {"reserve_rows": -1}, "cannot reserve"),
         (SCHEMA, {"reserve_rows": 2**47}, "out of memory"),
         (SCHEMA, {"reserve_bytes": 2**63 - 1}, "out of memory"),
-        (SCHEMA, {"device": "cuda:0"}, "not available"),
+        (SCHEMA, {"device": "cuda:99"}, "'cuda:99' is not available"),
+        (SCHEMA, {"device": "cuda:-1"}, "is not 'cpu', 'cuda' or 'cuda:N'"),
     ],
 )
 def test_bad_schema(dataset, client, fields, options, cause):

@@ -162,14 +162,6 @@ def test_lightning_validates_and_counts_only_what_it_trained_on(make, tmp_path, 
     assert fit(max_steps=2)[1] == 2
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_batches_reach_a_gpu(make):
-    rows = np.arange(10**6).reshape(1000, -1)
-    for batch in jagfeed.torch.DataLoader(make(rows, "int64"), 10, shuffle=True, device="cuda"):
-        assert batch["x"].is_cuda
-        assert_same(batch["x"].cpu().numpy(), rows[batch.row_ids])
-
-
 ROWS = [[5, 6, 7, 8], [9], [3, 4, 5], [], [1, 2]]
 LAYOUTS = [{}, {"pad_side": "left"}, {"layout": "ragged"}, {"layout": "packed", "pack_length": 6}]
 

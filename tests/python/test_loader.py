@@ -4,6 +4,7 @@ import itertools
 import json
 import signal
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,15 +13,23 @@ from support import assert_same, eventually, ids, python, refused, scrape
 import jagfeed
 
 ROWS = [[i] * (i % 4) for i in range(23)]
-# Far more than all the buffers between a server and a trainer can hold.
-LARGE = np.arange(2**25, dtype="int32").reshape(2**11, -1)
+VALUES = np.arange(2**25, dtype="int32")
+STEPS = 128
 
 
-def fill(server, **options):
-    client = jagfeed.connect(server.address, **options)
-    dataset = client.create("large", {"x": jagfeed.Field("int32", (-1,))})
-    dataset.extend({"x": LARGE})
-    return dataset
+@pytest.fixture(params=["grpc", "shared_memory"])
+def large(request):
+    """Far more than all the buffers between a server and a trainer can hold."""
+    shared = request.param == "shared_memory"
+    rows = VALUES.reshape(2**23 if shared else 2**11, -1)  # Sharing sends no values.
+
+    def batches(server, timeout=60, **options):
+        client = jagfeed.connect(server.address, shared_memory=shared, timeout=timeout)
+        dataset = client.create("large", {"x": jagfeed.Field("int32", (-1,))})
+        dataset.extend({"x": rows})
+        return dataset.batches(len(rows) // STEPS, **options)
+
+    return SimpleNamespace(rows=rows, batches=batches, transport=request.param)
 
 
 def test_each_for_starts_the_next_epoch(make):
@@ -89,24 +98,26 @@ def test_cursor_follows_the_data_and_not_the_dataset(make):
         grown.load_state_dict({"epoch": 1})
 
 
-def test_epoch_goes_on_after_the_server_is_killed(standalone):
+def test_epoch_goes_on_after_the_server_is_killed(standalone, large):
     server = standalone()
     seen = []
-    for batch in fill(server).batches(16, shuffle=True):
-        assert_same(batch["x"], LARGE[batch.row_ids])
-        seen += batch.row_ids.tolist()
-        if len(seen) == 160:
+    loader = large.batches(server, shuffle=True)
+    for batch in loader:
+        assert_same(batch["x"], large.rows[batch.row_ids])
+        seen.append(batch.row_ids)
+        if len(seen) == 10:
             server.kill()
             server.wait()
             server = standalone("--listen", server.address)
-    assert sorted(seen) == list(range(len(LARGE)))
+    assert_same(np.sort(np.concatenate(seen)), np.arange(len(large.rows)))
+    assert loader.transport == large.transport
     assert scrape(server)["jagfeed_sent_rows_total"] > 0
 
 
 @pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGTERM, signal.SIGSTOP])
-def test_lost_server_never_looks_like_the_end(standalone, fate):
+def test_lost_server_never_looks_like_the_end(standalone, large, fate):
     server = standalone("--in-memory")
-    running = iter(fill(server, timeout=0.3).batches(16))
+    running = iter(large.batches(server, timeout=0.3))
     next(running)
     server.send_signal(fate)
     if fate == signal.SIGTERM:
@@ -116,13 +127,13 @@ def test_lost_server_never_looks_like_the_end(standalone, fate):
             list(running)
 
 
-def test_trainer_that_pauses_keeps_its_stream(standalone):
+def test_trainer_that_pauses_keeps_its_stream(standalone, large):
     server = standalone("--in-memory")
-    running = iter(fill(server, timeout=1).batches(16))
+    running = iter(large.batches(server, timeout=1))
     next(running)
     jagfeed.connect(server.address).drop("large")  # So that it could not be opened again.
     time.sleep(4)  # Long enough for several pings.
-    assert len(list(running)) == len(LARGE) // 16 - 1
+    assert len(list(running)) == STEPS - 1
 
 
 def test_wait_keeps_to_its_timeout_without_a_server(standalone):
@@ -150,37 +161,38 @@ time.sleep(0.1)
             assert program.wait() == 0
 
 
-def test_abandoned_epoch_ends_its_stream(server, make):
-    loader = make(LARGE).batches(16)
+def test_abandoned_epoch_ends_its_stream(server, client, large):
+    loader = large.batches(server)
     for _ in loader:
         assert scrape(server)["jagfeed_open_streams"] == 1
         break
     eventually(lambda: scrape(server)["jagfeed_open_streams"] == 0)
 
 
-def test_prefetch_needs_no_gil(standalone):
+def test_prefetch_needs_no_gil(standalone, large):
     # Holding the GIL, this waits for the server to have sent something.
     code = """
 import ctypes, sys, jagfeed
-running = iter(jagfeed.connect(sys.argv[1])["large"].batches(16))
+client = jagfeed.connect(sys.argv[1], shared_memory=sys.argv[2] != "grpc")
+running = iter(client["large"].batches(16))
 print(flush=True)
 ctypes.PyDLL(None).read(0, ctypes.create_string_buffer(1), 1)
 """
     server = standalone("--in-memory")
-    fill(server)
-    with python(code, server.address, stdin=-1) as trainer:
+    large.batches(server)
+    with python(code, server.address, large.transport, stdin=-1) as trainer:
         trainer.stdout.readline()
         eventually(lambda: scrape(server)["jagfeed_sent_bytes_total"] > 4 << 20)
     assert trainer.returncode == 0
 
 
 @pytest.mark.parametrize("wait", ["len(dataset)", "list(running)", "dataset.wait(10**9)"])
-def test_ctrl_c_interrupts(standalone, wait):
+def test_ctrl_c_interrupts(standalone, large, wait):
     code = f"""
 import os, signal, sys, jagfeed
 signal.signal(signal.SIGINT, signal.default_int_handler)
-dataset = jagfeed.connect(sys.argv[1])["large"]
-running = iter(dataset.batches(16))
+dataset = jagfeed.connect(sys.argv[1], shared_memory={large.transport != "grpc"})["large"]
+running = iter(dataset.batches(len(dataset) // {STEPS}))
 os.kill(int(sys.argv[2]), signal.SIGSTOP)
 try:
     print(flush=True)
@@ -190,7 +202,7 @@ except KeyboardInterrupt:
     print("interrupted")
 """
     server = standalone("--in-memory")
-    fill(server)
+    large.batches(server)
     with python(code, server.address, str(server.pid)) as trainer:
         trainer.stdout.readline()
         time.sleep(0.2)

@@ -241,7 +241,8 @@ def test_stalled_push_is_cancelled_for_the_others(stubs, standalone):
 
 def test_stalled_trainers_hold_little_memory_and_no_thread(stubs, standalone):
     server = standalone("--in-memory")
-    dataset = jagfeed.connect(server.address).create("d", {"x": jagfeed.Field("int32", -1)})
+    client = jagfeed.connect(server.address, shared_memory=False)
+    dataset = client.create("d", {"x": jagfeed.Field("int32", -1)})
     dataset.extend({"x": np.ones((2**18, 256), "int32")})  # 256 MiB.
     threads, memory = (process_status(server.pid, key) for key in ("Threads", "RssAnon"))
 

@@ -15,13 +15,13 @@ absl::Status NoStepsToRepeat() {
       "steps cannot be filled, because an epoch has no batches");
 }
 
-BatchStream::BatchStream(std::shared_ptr<const ViewState> view,
-                         v1::StreamRowsRequest request,
-                         std::optional<int64_t> steps, Interrupt interrupt,
+BatchStream::BatchStream(Order order, Interrupt interrupt,
                          std::function<void()> before_wait)
-    : view_(std::move(view)),
-      request_(std::move(request)),
-      steps_left_(steps),
+    : view_(std::move(order.view)),
+      delivery_(std::move(order.delivery)),
+      best_(delivery_->best()),
+      request_(std::move(order.request)),
+      steps_left_(order.steps),
       interrupt_(std::move(interrupt)),
       before_wait_(std::move(before_wait)) {}
 
@@ -43,16 +43,32 @@ absl::StatusOr<std::optional<StepBatch>> BatchStream::Next() {
 
 absl::StatusOr<std::optional<StepBatch>> BatchStream::NextInEpoch() {
   std::optional<StepBatch> next;
-  JAGFEED_RETURN_IF_ERROR(view_->Retry(interrupt_, [&] {
-    absl::Status status = call_ == nullptr ? Connect() : absl::OkStatus();
-    if (status.ok()) status = Read(next);
-    return status.ok() ? status
-                       : std::exchange(call_, nullptr)->Explain(status);
-  }));
+  const auto read = [&] { return Read(next); };
+  absl::Status status = WithCall(read);
+  if (absl::IsInvalidArgument(status) && best_ != Transport::kGrpc) {
+    // A value did not fit a cast. If the server casts it, it names the row.
+    best_ = Transport::kGrpc;
+    status = WithCall(read);
+  }
+  JAGFEED_RETURN_IF_ERROR(status);
   if (next && request_.has_epoch()) {
     request_.mutable_epoch()->mutable_cursor()->set_position(next->end);
   }
   return next;
+}
+
+absl::StatusOr<Transport> BatchStream::transport() {
+  JAGFEED_RETURN_IF_ERROR(WithCall(absl::OkStatus));
+  return call_->transport();
+}
+
+absl::Status BatchStream::WithCall(absl::FunctionRef<absl::Status()> use) {
+  return view_->Retry(interrupt_, [&] {
+    absl::Status status = call_ == nullptr ? Connect() : absl::OkStatus();
+    if (status.ok()) status = use();
+    return status.ok() ? status
+                       : std::exchange(call_, nullptr)->Explain(status);
+  });
 }
 
 void BatchStream::Poll() { call_->Poll(); }
@@ -65,7 +81,8 @@ void BatchStream::Finish() {
 absl::Status BatchStream::Connect() {
   call_ =
       std::make_unique<RowsCall>(*view_->connection, interrupt_, before_wait_);
-  JAGFEED_RETURN_IF_ERROR(call_->Start(request_));
+  JAGFEED_RETURN_IF_ERROR(call_->Start(request_, best_, delivery_->gpu()));
+  delivery_->Note(*call_);
   if (call_->rows().schema() != view_->schema) {
     return wire::MalformedReply("its fields are not the view's");
   }
@@ -87,8 +104,8 @@ absl::Status BatchStream::Read(std::optional<StepBatch>& next) {
   JAGFEED_ASSIGN_OR_RETURN(const bool more, call_->rows().NextStep(step));
   if (!more) return absl::OkStatus();
   const int64_t end = step.end;
-  JAGFEED_ASSIGN_OR_RETURN(Batch batch,
-                           Collate(layout_, std::move(step), call_->rows()));
+  JAGFEED_ASSIGN_OR_RETURN(
+      Batch batch, delivery_->Collate(layout_, std::move(step), call_->rows()));
   next = {std::move(batch), epoch_, end};
   return absl::OkStatus();
 }

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
+#include "jagfeed/client/internal/delivery.h"
 #include "jagfeed/client/internal/view_state.h"
 #include "jagfeed/core/collate/batch.h"
 #include "jagfeed/core/plan/cursor.h"
@@ -26,19 +27,28 @@ struct StepBatch {
 // The error for `steps` on an epoch that has none.
 absl::Status NoStepsToRepeat();
 
-// Collates the rows of a StreamRows call, in the one copy out of gRPC's
-// buffers. If the connection is lost, it calls again from the end of the last
-// whole batch. Not thread-safe.
+// What a stream is to give.
+struct Order {
+  std::shared_ptr<const ViewState> view;
+  std::shared_ptr<Delivery> delivery;
+  v1::StreamRowsRequest request;
+  // If set, that many batches, going on from epoch to epoch.
+  std::optional<int64_t> steps = {};
+};
+
+// Collates the rows of a StreamRows call, in the one copy out of gRPC's buffers
+// or the server's memory. If the connection is lost, it calls again from the
+// end of the last whole batch. Not thread-safe.
 class BatchStream {
  public:
-  // With `steps`, it gives that many batches, going on from epoch to epoch.
-  // `before_wait` runs whenever
-  // the stream is about to wait for the network.
+  // `before_wait` runs whenever the stream is about to wait for the network.
   BatchStream(
-      std::shared_ptr<const ViewState> view, v1::StreamRowsRequest request,
-      std::optional<int64_t> steps, Interrupt interrupt,
+      Order order, Interrupt interrupt,
       std::function<void()> before_wait = [] {});
   ~BatchStream();
+
+  // Starts the call, if it has not started.
+  absl::StatusOr<Transport> transport();
 
   // Empty at the end.
   absl::StatusOr<std::optional<StepBatch>> Next();
@@ -52,10 +62,14 @@ class BatchStream {
 
  private:
   absl::StatusOr<std::optional<StepBatch>> NextInEpoch();
+  // Retries `use` on a call that has started.
+  absl::Status WithCall(absl::FunctionRef<absl::Status()> use);
   absl::Status Connect();
   absl::Status Read(std::optional<StepBatch>& next);
 
   const std::shared_ptr<const ViewState> view_;
+  const std::shared_ptr<Delivery> delivery_;
+  Transport best_;
   v1::StreamRowsRequest request_;
   std::optional<int64_t> steps_left_;
   const Interrupt interrupt_;

@@ -107,13 +107,15 @@ absl::Status Connection::Retry(
 absl::Status Connection::Ask(const char* method,
                              const google::protobuf::MessageLite& request,
                              google::protobuf::MessageLite& response) const {
-  return Retry(interrupt(), [&] { return AskOnce(method, request, response); });
+  return Retry(interrupt(),
+               [&] { return AskOnce(method, request, response, interrupt()); });
 }
 
-absl::Status Connection::AskOnce(
-    const char* method, const google::protobuf::MessageLite& request,
-    google::protobuf::MessageLite& response) const {
-  Call call(*this, method, interrupt());
+absl::Status Connection::AskOnce(const char* method,
+                                 const google::protobuf::MessageLite& request,
+                                 google::protobuf::MessageLite& response,
+                                 const Interrupt& interrupt) const {
+  Call call(*this, method, interrupt);
   JAGFEED_RETURN_IF_ERROR(call.Send(request, /*last=*/true).status());
   return call.ReceiveOnly(response);
 }

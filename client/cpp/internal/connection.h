@@ -9,6 +9,7 @@
 #include "absl/time/time.h"
 #include "google/protobuf/message_lite.h"
 #include "jagfeed/client/client_options.h"
+#include "jagfeed/client/internal/mapper.h"
 
 namespace grpc {
 class Channel;
@@ -42,7 +43,11 @@ class Connection {
   // And without.
   absl::Status AskOnce(const char* method,
                        const google::protobuf::MessageLite& request,
-                       google::protobuf::MessageLite& response) const;
+                       google::protobuf::MessageLite& response,
+                       const Interrupt& interrupt) const;
+
+  // Null if the user wants no shared memory.
+  Mapper* mapper() const { return options_.shared_memory ? &mapper_ : nullptr; }
 
   const std::string& address() const { return address_; }
   const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
@@ -55,6 +60,7 @@ class Connection {
   const std::string address_;
   const ClientOptions options_;
   const std::shared_ptr<grpc::Channel> channel_;
+  mutable Mapper mapper_{*this};
 };
 
 }  // namespace jagfeed::internal

@@ -26,11 +26,8 @@ int64_t Footprint(const Batch& batch) {
 
 }  // namespace
 
-Prefetcher::Prefetcher(std::shared_ptr<const ViewState> view,
-                       v1::StreamRowsRequest request,
-                       std::optional<int64_t> steps)
-    : view_(std::move(view)),
-      thread_(&Prefetcher::Run, this, std::move(request), steps) {}
+Prefetcher::Prefetcher(Order order)
+    : view_(order.view), thread_(&Prefetcher::Run, this, std::move(order)) {}
 
 Prefetcher::~Prefetcher() {
   {
@@ -68,10 +65,9 @@ bool Prefetcher::Ready() const {
   return CanTake();
 }
 
-void Prefetcher::Run(v1::StreamRowsRequest request,
-                     std::optional<int64_t> steps) {
+void Prefetcher::Run(Order order) {
   BatchStream stream(
-      view_, std::move(request), steps,
+      std::move(order),
       /*interrupt=*/
       [this] {
         const std::lock_guard lock(mutex_);

@@ -22,8 +22,7 @@ namespace jagfeed::internal {
 // other only once there is a good amount for it to do.
 class Prefetcher {
  public:
-  Prefetcher(std::shared_ptr<const ViewState> view,
-             v1::StreamRowsRequest request, std::optional<int64_t> steps);
+  explicit Prefetcher(Order order);
   ~Prefetcher();
 
   // Empty at the end. An error comes after the batches before it, and stays.
@@ -31,7 +30,7 @@ class Prefetcher {
   bool Ready() const;
 
  private:
-  void Run(v1::StreamRowsRequest request, std::optional<int64_t> steps);
+  void Run(Order order);
   // Returns false if the prefetcher is stopping.
   bool Put(StepBatch next, BatchStream& stream);
   // These need mutex_.

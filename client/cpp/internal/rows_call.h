@@ -2,40 +2,41 @@
 #define JAGFEED_CLIENT_INTERNAL_ROWS_CALL_H_
 
 #include <functional>
+#include <memory>
 #include <string>
+#include <vector>
 
-#include "absl/status/status.h"
 #include "jagfeed/client/internal/call.h"
+#include "jagfeed/client/internal/mapper.h"
+#include "jagfeed/client/transport.h"
 #include "jagfeed/core/base/status.h"
-#include "jagfeed/proto/convert.h"
 #include "jagfeed/proto/row_stream.h"
 
 namespace jagfeed::internal {
 
-// One attempt at a StreamRows call.
+// One attempt at a StreamRows call, by the best transport that works.
 class RowsCall {
  public:
-  // `before_wait` runs whenever the call is about to wait for the network.
+  // `before_wait` runs whenever the call is about to wait for the network. The
+  // other arguments must outlive this.
   RowsCall(
       const Connection& connection, const Interrupt& interrupt,
-      const std::function<void()>& before_wait = [] {})
-      : call_(connection, "StreamRows", interrupt),
-        rows_([this, before_wait](grpc::ByteBuffer& message) {
-          before_wait();
-          absl::StatusOr<bool> received = call_.Receive(message);
-          failure_ = received.status();
-          return received;
-        }) {}
+      std::function<void()> before_wait = [] {})
+      : connection_(connection),
+        interrupt_(interrupt),
+        before_wait_(std::move(before_wait)) {}
 
-  // Sends the request, and reads the header.
-  absl::Status Start(const v1::StreamRowsRequest& request) {
-    dataset_ = wire::ViewOf(request).dataset();
-    failure_ = call_.Send(request, /*last=*/true).status();
-    return failure_.ok() ? rows_.ReadHeader() : failure_;
-  }
+  // Sends the request, reads the header, and maps what that names. If it
+  // cannot, it asks again for the next transport down from `best`. `gpu` is
+  // needed for kSharedGpuMemory.
+  absl::Status Start(v1::StreamRowsRequest request, Transport best,
+                     cuda::Gpu* gpu = nullptr);
 
-  wire::RowDecoder& rows() { return rows_; }
-  void Poll() { call_.Poll(); }
+  // These are for after that.
+  wire::RowDecoder& rows() { return *rows_; }
+  Transport transport() const { return transport_; }
+  const std::vector<Mapping>& mappings() const { return mappings_; }
+  void Poll() { call_->Poll(); }
 
   // What to report for a status that arose while reading: the server's own
   // words if the call failed, and else the status with its dataset.
@@ -44,8 +45,17 @@ class RowsCall {
   }
 
  private:
-  Call call_;
-  wire::RowDecoder rows_;
+  absl::Status Send(const v1::StreamRowsRequest& request);
+  absl::Status MapRegions(cuda::Gpu* gpu);
+
+  const Connection& connection_;
+  const Interrupt& interrupt_;
+  const std::function<void()> before_wait_;
+
+  std::unique_ptr<Call> call_;
+  std::unique_ptr<wire::RowDecoder> rows_;
+  Transport transport_ = Transport::kGrpc;
+  std::vector<Mapping> mappings_;
   std::string dataset_;
   absl::Status failure_;
 };

@@ -6,6 +6,7 @@
 
 #include "jagfeed/client/internal/rows_call.h"
 #include "jagfeed/core/base/status.h"
+#include "jagfeed/proto/convert.h"
 #include "jagfeed/proto/convert_view.h"
 
 namespace jagfeed::internal {
@@ -22,7 +23,8 @@ absl::StatusOr<Result> Scan(
   const Interrupt& interrupt = view.connection->interrupt();
   JAGFEED_RETURN_IF_ERROR(view.Retry(interrupt, [&] {
     RowsCall call(*view.connection, interrupt);
-    JAGFEED_RETURN_IF_ERROR(call.Explain(call.Start(request)));
+    JAGFEED_RETURN_IF_ERROR(
+        call.Explain(call.Start(request, Transport::kGrpc)));
     if (call.rows().header().fields_size() != fields) {
       return wire::MalformedReply("it has the wrong number of fields");
     }
@@ -86,7 +88,9 @@ absl::StatusOr<Ragged> ReadSlice(RowDecoder& rows) {
     if (varies) {
       slice.extents.insert(slice.extents.end(), extents.begin(), extents.end());
     }
-    return rows.Read(0, step, sink);
+    return WriteConverted(rows.conversion(0), sink, [&](ValueSink& to) {
+      return rows.Read(0, step, to);
+    });
   }));
   if (!sink.filled() || !slice.IsConsistent()) {
     return wire::MalformedReply("its values do not match its shape");

@@ -53,8 +53,10 @@ absl::Status ViewState::Retry(const Interrupt& interrupt,
 absl::Status ViewState::Ask(const char* method,
                             const google::protobuf::MessageLite& request,
                             google::protobuf::MessageLite& response) const {
-  return Retry(connection->interrupt(),
-               [&] { return connection->AskOnce(method, request, response); });
+  return Retry(connection->interrupt(), [&] {
+    return connection->AskOnce(method, request, response,
+                               connection->interrupt());
+  });
 }
 
 absl::StatusOr<v1::Dataset> ViewState::DescribeDataset(
@@ -64,7 +66,7 @@ absl::StatusOr<v1::Dataset> ViewState::DescribeDataset(
   request.set_instance(spec.instance());
   v1::DescribeDatasetResponse response;
   JAGFEED_RETURN_IF_ERROR(connection->Retry(interrupt, [&] {
-    return connection->AskOnce("DescribeDataset", request, response);
+    return connection->AskOnce("DescribeDataset", request, response, interrupt);
   }));
   return std::move(*response.mutable_dataset());
 }

@@ -10,6 +10,7 @@ from jagfeed._dataset import Dataset
 from jagfeed._expression import Expression, col, length, row_id
 from jagfeed._field import Field
 from jagfeed._loader import Loader
+from jagfeed._native import GpuArray
 from jagfeed._ragged import Ragged
 from jagfeed._server import Server, serve
 from jagfeed._view import View
@@ -24,6 +25,7 @@ __all__ = [
     "Error",
     "Expression",
     "Field",
+    "GpuArray",
     "Loader",
     "Ragged",
     "Server",

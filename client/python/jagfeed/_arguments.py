@@ -139,3 +139,8 @@ def plain_bits(value: object) -> tuple[Array, str]:
     _native.Field("", name, [])  # Refuses a dtype that jagfeed lacks.
     plain = source.astype(name, order="C", copy=False)
     return plain.view(f"u{plain.itemsize}"), name
+
+
+def device(value: object) -> _native.Device:
+    """From text, or from what prints as that, such as a `torch.device`."""
+    return _native.Device.parse(text("device", str(value)))

@@ -10,13 +10,13 @@ from jagfeed._field import Field
 class Client:
     """A connection to a server. Threads may share it, and spawned processes get it by pickle."""
 
-    def __init__(self, native: _native.Client, address: str, timeout: float | None) -> None:
+    def __init__(self, native: _native.Client, address: str, options: dict[str, Any]) -> None:
         self._native = native
-        self._timeout = timeout
+        self._options = options
         self.address = address
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial(connect, timeout=self._timeout), (self.address,)
+        return partial(connect, **self._options), (self.address,)
 
     def __repr__(self) -> str:
         return f"<Client of {self.address}>"
@@ -32,6 +32,7 @@ class Client:
     ) -> Dataset:
         """Makes an empty dataset.
 
+        `device="cuda:N"` keeps its values on that GPU of the server's too, as `Dataset.to` does.
         The reservations set space aside now, so that a lack of it shows at once. They are
         not limits.
         """
@@ -48,7 +49,7 @@ class Client:
             self._native.create(
                 _name(name),
                 schema,
-                _arguments.text("device", device),
+                _arguments.device(device),
                 _arguments.integer("reserve_rows", reserve_rows),
                 _arguments.integer("reserve_bytes", reserve_bytes),
             ),
@@ -73,15 +74,15 @@ def connect(address: str, *, shared_memory: bool = True, timeout: float | None =
     """Connects to "HOST:PORT" or "unix:PATH".
 
     Args:
-        shared_memory: Allows a server on this host to share its memory. No server
-            offers that yet, so rows always come over gRPC.
+        shared_memory: On the server's host, loaders read values straight from its memory.
         timeout: Seconds to wait for the server, now and whenever the connection is lost.
     """
-    del shared_memory
     native = _native.Client.connect(
-        _arguments.text("address", address), _arguments.seconds("timeout", timeout)
+        _arguments.text("address", address),
+        _arguments.seconds("timeout", timeout),
+        bool(shared_memory),
     )
-    return Client(native, address, timeout)
+    return Client(native, address, {"shared_memory": shared_memory, "timeout": timeout})
 
 
 def _name(name: object) -> str:

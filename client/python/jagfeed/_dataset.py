@@ -60,6 +60,19 @@ class Dataset(View):
         """Refuses further pushes, for good."""
         self._dataset.seal()
 
+    @property
+    def device(self) -> str:
+        """Where the values are kept: "cpu" or "cuda:N"."""
+        return self._dataset.describe().device
+
+    def to(self, device: object) -> "Dataset":
+        """Keeps the values on "cuda:N" of the server too or, for "cpu", on no GPU.
+
+        It lasts across restarts. After an error, the dataset is where it was. Returns itself.
+        """
+        self._dataset.move_to(_arguments.device(device))
+        return self
+
     def wait(self, rows: int, timeout: float | None = None) -> None:
         """Waits until there are at least `rows` rows."""
         self._dataset.wait(_arguments.integer("rows", rows), _arguments.seconds("timeout", timeout))

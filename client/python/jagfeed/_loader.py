@@ -45,6 +45,11 @@ class Loader(Chain[Batch]):
     def __reduce__(self) -> tuple[Any, ...]:
         return _resumed, (self._view, self._options, self.state_dict())
 
+    @property
+    def transport(self) -> str:
+        """How values arrive: "grpc", "shared_memory" or "shared_gpu_memory"."""
+        return self._native.transport().name
+
     def peek(self) -> Batch | None:
         """The batch that comes next, or None at the end of a pass. Moves nothing."""
         batch = self._native.peek()

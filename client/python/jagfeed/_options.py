@@ -20,6 +20,7 @@ def collate_options(
     pad_to_multiple_of: object,
     pad_side: object,
     pack_length: object,
+    device: object,
 ) -> _native.CollateOptions:
     shared = _native.Padding()
     by_field: defaultdict[str, _native.Padding] = defaultdict(_native.Padding)
@@ -41,6 +42,7 @@ def collate_options(
         shared,
         dict(by_field),
         bound("pack_length", pack_length),
+        _arguments.device("cpu" if device is None else device),
     )
 
 

@@ -171,10 +171,11 @@ class View:
         pad_to: ByField[int | Sequence[int] | None] = None,
         pad_to_multiple_of: ByField[int] = 1,
         pad_side: ByField[PadSide] = "right",
+        device: object = "cpu",
     ) -> Batch:
         """The rows at these positions, as one batch. The options are those of `batches`."""
         collate = _options.collate_options(
-            layout, pad, pad_to, pad_to_multiple_of, pad_side, pack_length
+            layout, pad, pad_to, pad_to_multiple_of, pad_side, pack_length, device
         )
         return Batch(self._view.get_batch(_arguments.integers("rows", rows), collate))
 
@@ -194,6 +195,7 @@ class View:
         pad_to: ByField[int | Sequence[int] | None] = None,
         pad_to_multiple_of: ByField[int] = 1,
         pad_side: ByField[PadSide] = "right",
+        device: object = "cpu",
         length_field: str | Sequence[str] | None = None,
         rank: int | None = None,
         world_size: int | None = None,
@@ -214,6 +216,7 @@ class View:
             pad_to: A fixed size, or one for each varying axis. A larger row is an error.
             pad_to_multiple_of: Rounds the padded size up.
             pad_side: Where the padding goes.
+            device: "cuda" or "cuda:N" makes the batches on that GPU, as `GpuArray`s.
             length_field: The fields whose longest counts as a row's tokens.
             rank: This trainer's place among `world_size`. Several need a sealed dataset,
                 or a view that starts with `[a:b]` inside it.
@@ -223,7 +226,7 @@ class View:
             batch_size, max_tokens, shuffle, seed, bucket, drop_last, length_field, rank, world_size
         )
         collate = _options.collate_options(
-            layout, pad, pad_to, pad_to_multiple_of, pad_side, pack_length
+            layout, pad, pad_to, pad_to_multiple_of, pad_side, pack_length, device
         )
         native = self._view.batches(plan, collate, _options.bound("steps", steps))
         return Loader(native, self, options)

@@ -96,8 +96,14 @@ nb::object ToDlpackObject(const Tensor& tensor) {
              reinterpret_cast<const size_t*>(tensor.shape.begin()),
              Own(tensor.buffer),
              /*strides=*/nullptr, ToDlpack(tensor.dtype),
-             nb::device::cpu::value)
+             tensor.gpu ? nb::device::cuda::value : nb::device::cpu::value,
+             tensor.gpu ? tensor.gpu->device().ordinal : 0)
       .cast(nb::rv_policy::reference);
+}
+
+AnyArray ToPython(const Tensor& tensor) {
+  nb::object array = tensor.gpu ? nb::cast(tensor) : ToNumpy(tensor);
+  return nb::steal<AnyArray>(array.release());
 }
 
 Array NumpyFromDlpack(nb::handle tensor) {

@@ -23,6 +23,11 @@ class Array : public nb::object {
                     IsArray)
 };
 
+class AnyArray : public nb::object {
+ public:
+  NB_OBJECT_DEFAULT(AnyArray, nb::object, "typing.Any", IsArray)
+};
+
 using Integers =
     nb::ndarray<const int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
@@ -36,7 +41,10 @@ absl::StatusOr<Tensor> FromArray(nb::handle array);
 // A writable NumPy array that shares the tensor's memory.
 Array ToNumpy(const Tensor& tensor);
 
-// An object that offers the tensor through DLPack.
+// That or, if the tensor is on a GPU, a GpuArray.
+AnyArray ToPython(const Tensor& tensor);
+
+// An object that offers the tensor through DLPack, and ignores streams.
 nb::object ToDlpackObject(const Tensor& tensor);
 
 // A NumPy view of any DLPack tensor on the host. Unlike np.from_dlpack, this

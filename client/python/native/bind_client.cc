@@ -68,6 +68,9 @@ void BindDataset(nb::module_& module) {
   nb::class_<DatasetInfo>(module, "DatasetInfo")
       .def_ro("rows", &DatasetInfo::rows)
       .def_ro("sealed", &DatasetInfo::sealed)
+      .def_prop_ro(
+          "device",
+          [](const DatasetInfo& self) { return self.device.ToString(); })
       .def_ro("stored_bytes", &DatasetInfo::stored_bytes);
   nb::class_<RowRange>(module, "RowRange")
       .def_ro("begin", &RowRange::begin)
@@ -78,6 +81,7 @@ void BindDataset(nb::module_& module) {
       .def("describe", BlockingMethod(&Dataset::Describe))
       .def("extend", BlockingMethod(&Dataset::Extend))
       .def("snapshot", BlockingMethod(&Dataset::Snapshot))
+      .def("move_to", BlockingMethod(&Dataset::MoveTo))
       .def("seal", BlockingMethod(&Dataset::Seal))
       .def("wait", [](const Dataset& self, int64_t rows, double seconds) {
         Blocking([&] { return self.Wait(rows, absl::Seconds(seconds)); });
@@ -91,17 +95,19 @@ void BindClient(nb::module_& module) {
   BindDataset(module);
 
   nb::class_<Client>(module, "Client")
-      .def_static("connect",
-                  [](const std::string& address, double timeout) {
-                    return Blocking([&] {
-                      return Client::Connect(address,
-                                             {.timeout = absl::Seconds(timeout),
-                                              .interrupt = CheckSignals});
-                    });
-                  })
+      .def_static(
+          "connect",
+          [](const std::string& address, double timeout, bool shared_memory) {
+            return Blocking([&] {
+              return Client::Connect(address,
+                                     {.timeout = absl::Seconds(timeout),
+                                      .shared_memory = shared_memory,
+                                      .interrupt = CheckSignals});
+            });
+          })
       .def("create",
            [](const Client& self, const std::string& name, const Schema& schema,
-              const std::string& device, int64_t rows, int64_t bytes) {
+              Device device, int64_t rows, int64_t bytes) {
              return Blocking([&] {
                return self.Create(name, schema, {device, rows, bytes});
              });

@@ -12,7 +12,7 @@ namespace {
 // Binds one of a batch's descriptions of a field.
 auto ForField(absl::StatusOr<Tensor> (BatchField::*describe)() const) {
   return [describe](const Batch& self, const std::string& name) {
-    return ToNumpy(Unwrap((Unwrap(self.Find(name))->*describe)()));
+    return ToPython(Unwrap((Unwrap(self.Find(name))->*describe)()));
   };
 }
 
@@ -29,11 +29,12 @@ void BindBatch(nb::module_& module) {
            })
       .def("values",
            [](const Batch& self, const std::string& name) {
-             return ToNumpy(Unwrap(self.Find(name))->values);
+             return ToPython(Unwrap(self.Find(name))->values);
            })
       .def("dlpack",
            [](const Batch& self, const std::string& name) {
-             return ToDlpackObject(Unwrap(self.Find(name))->values);
+             const Tensor& values = Unwrap(self.Find(name))->values;
+             return values.gpu ? nb::cast(values) : ToDlpackObject(values);
            })
       .def_prop_ro(
           "layout",
@@ -103,7 +104,13 @@ void BindLoader(nb::module_& module) {
     return Blocking([&] { return self.Next(); });
   });
 
+  nb::enum_<Transport>(module, "Transport")
+      .value("grpc", Transport::kGrpc)
+      .value("shared_memory", Transport::kSharedMemory)
+      .value("shared_gpu_memory", Transport::kSharedGpuMemory);
+
   nb::class_<Loader>(module, "Loader")
+      .def("transport", BlockingMethod(&Loader::transport))
       .def("begin", BlockingMethod(&Loader::Begin))
       .def("steps", BlockingMethod(&Loader::Steps))
       .def("peek", BlockingMethod(&Loader::Peek))

@@ -70,6 +70,10 @@ void BindData(nb::module_& module) {
 }
 
 void BindOptions(nb::module_& module) {
+  nb::class_<Device>(module, "Device")
+      .def_static("parse", [](const std::string& text) {
+        return Unwrap(Device::Parse(text));
+      });
   nb::enum_<Layout>(module, "Layout")
       .value("padded", Layout::kPadded)
       .value("ragged", Layout::kRagged)
@@ -85,8 +89,8 @@ void BindOptions(nb::module_& module) {
       .def_rw("side", &Padding::side);
   nb::class_<CollateOptions>(module, "CollateOptions")
       .def(nb::init())
-      .def(
-          nb::init<Layout, Padding, std::map<std::string, Padding>, int64_t>());
+      .def(nb::init<Layout, Padding, std::map<std::string, Padding>, int64_t,
+                    Device>());
 
   nb::class_<PlanOptions>(module, "PlanOptions")
       .def(nb::init())

@@ -16,6 +16,8 @@ namespace jagfeed::python {
 
 // Fields, columns and options.
 void BindValues(nanobind::module_& module);
+// Tensors on a GPU.
+void BindGpuArray(nanobind::module_& module);
 // Subscripts and expressions.
 void BindExpressions(nanobind::module_& module);
 // Batches and loaders.

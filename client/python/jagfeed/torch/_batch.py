@@ -25,6 +25,7 @@ class Batch(UserDict[str, Any]):
         batch = cls()
         batch.data = {field: from_dlpack(source.dlpack(field)) for field in source}
         batch._rows = source
+        batch._device = next(iter(batch.values())).device
         return batch
 
     def replace(self, values: Mapping[str, Any]) -> "Batch":
@@ -81,16 +82,16 @@ class Batch(UserDict[str, Any]):
 
     def mask(self, field: str) -> torch.Tensor:
         """On the batch's device, like the three below."""
-        return torch.as_tensor(self._source.mask(field), device=self._device)
+        return from_dlpack(self._source.mask(field)).to(self._device)
 
     def position_ids(self, field: str) -> torch.Tensor:
-        return torch.as_tensor(self._source.position_ids(field), device=self._device)
+        return from_dlpack(self._source.position_ids(field)).to(self._device)
 
     def segment_ids(self, field: str) -> torch.Tensor:
-        return torch.as_tensor(self._source.segment_ids(field), device=self._device)
+        return from_dlpack(self._source.segment_ids(field)).to(self._device)
 
     def cu_seqlens(self, field: str) -> torch.Tensor:
-        return torch.as_tensor(self._source.cu_seqlens(field), device=self._device)
+        return from_dlpack(self._source.cu_seqlens(field)).to(self._device)
 
 
 def mover(device: torch.device) -> Callable[[Batch], Batch]:

@@ -26,7 +26,8 @@ class DataLoader:
     Args:
         view: A view or a dataset. On an open dataset, ranks agree on each epoch's rows.
         group: The data-parallel group. Default: all processes, once there is a process group.
-        device: Where batches go. To a GPU, they go through pinned memory on a side stream.
+        device: Where batches go. They are made on a GPU, unless there is a `transform`; what
+            that returns is sent there through pinned memory.
         transform: Turns each batch into other contents, on the host. See `jagfeed.hf`.
         options: Those of `View.batches`.
     """
@@ -48,9 +49,14 @@ class DataLoader:
         self._make = partial(
             DataLoader, view, batch_size, group=group, device=device, transform=transform, **options
         )
-        self._ranks = GroupLoader(view, {"batch_size": batch_size} | options, group)
         self._transform = transform
-        self._move = None if device is None else mover(torch.device(device))
+        self._move = None
+        options = {"batch_size": batch_size} | options
+        if device is not None and torch.device(device).type == "cuda" and transform is None:
+            options["device"] = torch.empty(0, device=device).device  # With its index.
+        elif device is not None:
+            self._move = mover(torch.device(device))
+        self._ranks = GroupLoader(view, options, group)
         # The latest pass, until it is used. Weak, so that leaving a loop stops its prefetch.
         self._unused: weakref.ref[_Pass] | None = None
         # While the caller holds a batch that it has fetched ahead: the state before that.
@@ -85,6 +91,10 @@ class DataLoader:
         else:
             self._ranks.loader.set_epoch(epoch)
             self._unused = self._state_before_held = None
+
+    @property
+    def transport(self) -> str:
+        return self._ranks.loader.transport
 
     def peek(self) -> Batch | None:
         source = self._ranks.loader.peek()

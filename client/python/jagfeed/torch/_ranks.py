@@ -73,7 +73,8 @@ class GroupLoader:
         return values
 
     def _compare(self, state: dict[str, Any]) -> None:
-        options = {key: repr(value) for key, value in self._options.items() if key != "rank"}
+        own = ("rank", "device")
+        options = {key: repr(value) for key, value in self._options.items() if key not in own}
         first, *others = self._gather(state | options)
         for rank, other in enumerate(others, start=1):
             if keys := [key for key in first | other if first.get(key) != other.get(key)]:

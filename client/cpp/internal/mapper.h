@@ -1,0 +1,51 @@
+#ifndef JAGFEED_CLIENT_INTERNAL_MAPPER_H_
+#define JAGFEED_CLIENT_INTERNAL_MAPPER_H_
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <tuple>
+
+#include "absl/status/statusor.h"
+#include "jagfeed/client/client_options.h"
+#include "jagfeed/core/collate/run_list.h"
+#include "jagfeed/core/cuda/gpu.h"
+#include "jagfeed/v1/service.pb.h"
+
+namespace jagfeed::internal {
+
+class Connection;
+
+// A region that stays mapped while this lives, whatever becomes of its dataset
+// or its server.
+using Mapping = std::shared_ptr<const Region>;
+
+// Maps a server's memory, once for all that use it at a time. Thread-safe.
+class Mapper {
+ public:
+  explicit Mapper(const Connection& connection) : connection_(connection) {}
+
+  // Maps at least the region, which `header` names. `gpu` is needed for a copy
+  // on a GPU.
+  absl::StatusOr<Mapping> Map(const v1::RowsHeader& header,
+                              const v1::Region& region, cuda::Gpu* gpu,
+                              const Interrupt& interrupt);
+
+  // The last server whose socket was out of reach.
+  std::string unreachable_server() const;
+
+ private:
+  // The server is part of it, because a dataset that was restored from a backup
+  // keeps its instance, and may then be pushed other rows.
+  using Key = std::tuple<std::string, std::string, int, std::string>;
+
+  const Connection& connection_;
+  mutable std::mutex mutex_;  // Guards the members below.
+  std::map<Key, std::weak_ptr<const Region>> mappings_;
+  std::string unreachable_server_;
+};
+
+}  // namespace jagfeed::internal
+
+#endif  // JAGFEED_CLIENT_INTERNAL_MAPPER_H_

@@ -1,0 +1,66 @@
+#include "jagfeed/client/internal/rows_call.h"
+
+#include <utility>
+
+#include "jagfeed/proto/convert.h"
+
+namespace jagfeed::internal {
+
+absl::Status RowsCall::Start(v1::StreamRowsRequest request, Transport best,
+                             cuda::Gpu* gpu) {
+  using enum Transport;
+  dataset_ = wire::ViewOf(request).dataset();
+  if (connection_.mapper() == nullptr) best = kGrpc;
+  for (;; best = transport_ == kSharedGpuMemory ? kSharedMemory : kGrpc) {
+    request.clear_sharing();
+    if (best != kGrpc) {
+      v1::Sharing& sharing = *request.mutable_sharing();
+      sharing.set_unless_server(connection_.mapper()->unreachable_server());
+      if (best == kSharedGpuMemory) sharing.set_gpu_uuid(gpu->uuid());
+    }
+    JAGFEED_RETURN_IF_ERROR(Send(request));
+    transport_ = kGrpc;
+    mappings_.clear();
+    if (best == kGrpc || !rows_->shared()) return absl::OkStatus();
+
+    absl::Status mapped = MapRegions(best == kSharedGpuMemory ? gpu : nullptr);
+    if (mapped.ok() || absl::IsUnavailable(mapped) || absl::IsCancelled(mapped))
+      return mapped;
+  }
+}
+
+absl::Status RowsCall::Send(const v1::StreamRowsRequest& request) {
+  call_ = std::make_unique<Call>(connection_, "StreamRows", interrupt_);
+  rows_ = std::make_unique<wire::RowDecoder>([this](grpc::ByteBuffer& message) {
+    before_wait_();
+    absl::StatusOr<bool> received = call_->Receive(message);
+    failure_ = received.status();
+    return received;
+  });
+  failure_ = call_->Send(request, /*last=*/true).status();
+  return failure_.ok() ? rows_->ReadHeader() : failure_;
+}
+
+absl::Status RowsCall::MapRegions(cuda::Gpu* gpu) {
+  transport_ = Transport::kSharedMemory;
+  std::vector<std::vector<Region>> fields;
+  for (const v1::FieldCoding& coding : rows_->header().codings()) {
+    std::vector<Region>& regions = fields.emplace_back();
+    for (const v1::Region& region : coding.regions()) {
+      if (!region.gpu_copy().empty()) {
+        if (gpu == nullptr)
+          return wire::MalformedReply("it shares a GPU unasked");
+        transport_ = Transport::kSharedGpuMemory;
+      }
+      JAGFEED_ASSIGN_OR_RETURN(
+          Mapping mapping,
+          connection_.mapper()->Map(rows_->header(), region, gpu, interrupt_));
+      regions.push_back(*mapping);
+      mappings_.push_back(std::move(mapping));
+    }
+  }
+  rows_->set_regions(std::move(fields));
+  return absl::OkStatus();
+}
+
+}  // namespace jagfeed::internal

@@ -1,0 +1,33 @@
+#ifndef JAGFEED_CORE_BASE_DESCRIPTOR_H_
+#define JAGFEED_CORE_BASE_DESCRIPTOR_H_
+
+#include <unistd.h>
+
+#include <utility>
+
+namespace jagfeed {
+
+// Owns a file descriptor. A negative one is none.
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept
+      : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor() {
+    if (valid()) close(number_);
+  }
+
+  bool valid() const { return number_ >= 0; }
+  int get() const { return number_; }
+
+ private:
+  int number_;
+};
+
+}  // namespace jagfeed
+
+#endif  // JAGFEED_CORE_BASE_DESCRIPTOR_H_

@@ -1,38 +1,45 @@
-"""Times slices, filters, row iteration and explicit orders over loopback TCP."""
+"""Slices, filters, row iteration and explicit orders, over loopback TCP."""
 
-import collections
 import itertools
 import time
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from harness import CODE, SENTENCES, WIKI, draw_lengths, draw_rows, load, load_lengths, race
+from harness import (
+    WIKI,
+    WORKLOADS,
+    Workload,
+    drain,
+    draw_lengths,
+    draw_rows,
+    load,
+    load_lengths,
+    race,
+    serve,
+    timed,
+)
+from report import Report, Result
 
 import jagfeed
 
 
-def compare(job: str, ours: Callable[[], object], peer: str, theirs: Callable[[], object]) -> None:
+def compare(
+    job: str, ours: Callable[[], object], peer: str, theirs: Callable[[], object]
+) -> Result:
     our_time, their_time = race(ours, theirs)
-    print(
-        f"{job:<46}{our_time * 1e3:9.2f} ms   {peer:<22}{their_time * 1e3:9.2f} ms"
-        f"{their_time / our_time:8.2f}x"
-    )
+    return Result(job, our_time, peer, their_time)
 
 
-def contiguous_slice(client: jagfeed.Client, histogram: str, rows: int, batch_size: int) -> None:
-    dataset = load(client, draw_rows(histogram, rows))
-    loader = dataset.batches(batch_size, layout="ragged")
-    compare(
-        f"[:] of {rows:,} {histogram}",
-        lambda: dataset["x"][:],
-        "ragged batches in order",
-        lambda: collections.deque(loader, maxlen=0),
-    )
+def contiguous_slice(client: jagfeed.Client, name: str, workload: Workload) -> Result:
+    dataset = load(client, workload.draw())
+    loader = dataset.batches(workload.batch_size, layout="ragged")
+    job = f"[:] of {workload.rows:,} {name} rows"
+    return compare(job, lambda: dataset["x"][:], "ragged batches in order", lambda: drain(loader))
 
 
-def strided_slice(client: jagfeed.Client, histogram: str, step: int) -> None:
-    rows = draw_rows(histogram, 100_000)
+def strided_slice(client: jagfeed.Client, name: str, count: int, step: int) -> Result:
+    rows = draw_rows(WORKLOADS[name].histogram, count)
     column = load(client, rows)["x"]
 
     def by_hand() -> jagfeed.Ragged:
@@ -43,12 +50,11 @@ def strided_slice(client: jagfeed.Client, histogram: str, step: int) -> None:
     result = column[:, ::step]
     assert isinstance(result, jagfeed.Ragged)
     assert np.array_equal(result.values, by_hand().values)
-    compare(
-        f"[:, ::{step}] of 100,000 {histogram}", lambda: column[:, ::step], "NumPy loop", by_hand
-    )
+    job = f"[:, ::{step}] of {count:,} {name} rows"
+    return compare(job, lambda: column[:, ::step], "a NumPy loop", by_hand)
 
 
-def length_filter(client: jagfeed.Client, rows: int) -> None:
+def length_filter(client: jagfeed.Client, rows: int) -> Report:
     lengths = draw_lengths(WIKI, rows)
     dataset = load_lengths(client, lengths)
     # A view that is one row shorter each time, or the server would answer from its cache.
@@ -63,43 +69,42 @@ def length_filter(client: jagfeed.Client, rows: int) -> None:
     assert np.array_equal(ours(200).row_ids(), np.flatnonzero(lengths <= 200))
     for bound in (32, 200, 500):
         job = f"length filter on {rows:,}, keeping {np.mean(lengths <= bound):.0%}"
-        compare(job, partial(ours, bound), "mask and flatnonzero", partial(theirs, bound))
+        yield compare(job, partial(ours, bound), "mask and flatnonzero", partial(theirs, bound))
 
 
-def row_iteration(client: jagfeed.Client, histogram: str) -> None:
-    view = load(client, draw_rows(histogram, 2000))
-    compare(
-        f"rows() of 2,000 {histogram}",
+def row_iteration(client: jagfeed.Client, name: str, rows: int) -> Result:
+    view = load(client, draw_rows(WORKLOADS[name].histogram, rows))
+    return compare(
+        f"rows() of {rows:,} {name} rows",
         lambda: list(view.rows()),
         "one call a row",
-        lambda: [view[i] for i in range(2000)],
+        lambda: [view[i] for i in range(rows)],
     )
 
 
-def explicit_order(client: jagfeed.Client, rows: int) -> None:
-    dataset = load_lengths(client, np.zeros(rows, np.int64))
+def explicit_order(client: jagfeed.Client, rows: int) -> Report:
+    lengths = np.ones(rows, np.int64)
+    dataset = load_lengths(client, lengths)
     order = np.random.default_rng(0).permutation(rows)
     start = time.perf_counter()
     view = dataset.shuffle(order)
     made = time.perf_counter() - start
     assert np.array_equal(view.row_ids(), order)
-    (get,) = race(lambda: view[rows // 2])
-    print(f"shuffle by {rows:,} given positions: {made:.2f} s, then {get * 1e3:.2f} ms for a row")
+    reordered = timed(lambda: lengths[order])
+    yield Result(f"shuffle by {rows:,} given positions", made, "NumPy's lengths[order]", reordered)
+    middle = rows // 2
+    yield compare("a row of that", lambda: view[middle], "of the dataset", lambda: dataset[middle])
 
 
-def main() -> None:
-    with jagfeed.serve(listen="127.0.0.1:0") as server:
-        client = jagfeed.connect(server.address)
-        contiguous_slice(client, SENTENCES, 1_000_000, 256)
-        contiguous_slice(client, WIKI, 300_000, 64)
-        contiguous_slice(client, CODE, 40_000, 8)
-        for histogram, step in itertools.product((SENTENCES, WIKI), (-1, 2)):
-            strided_slice(client, histogram, step)
-        length_filter(client, 10_000_000)
-        row_iteration(client, SENTENCES)
-        row_iteration(client, CODE)
-        explicit_order(client, 50_000_000)
-
-
-if __name__ == "__main__":
-    main()
+def run(shrink: int) -> Report:
+    yield "The two sides take turns, and each figure is the median of seven"
+    with serve() as server:
+        client = jagfeed.connect(server.address, shared_memory=False)
+        for name in ("sentences", "wiki", "code"):
+            yield contiguous_slice(client, name, WORKLOADS[name].shrunk(shrink))
+        for name, step in itertools.product(("sentences", "wiki"), (-1, 2)):
+            yield strided_slice(client, name, 100_000 // shrink, step)
+        yield from length_filter(client, 10_000_000 // shrink)
+        for name in ("sentences", "code"):
+            yield row_iteration(client, name, 2000 // shrink)
+        yield from explicit_order(client, 50_000_000 // shrink)

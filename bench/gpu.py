@@ -2,6 +2,7 @@
 
 import statistics
 import time
+import traceback
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
@@ -69,7 +70,8 @@ def tensors(loader: jagfeed.Loader) -> Iterator[torch.Tensor]:
     return (from_dlpack(batch["x"]) for batch in loader)
 
 
-def race_peers(dataset: jagfeed.Dataset, peers: Peers, batch_size: int) -> None:
+def race_peers(dataset: jagfeed.Dataset, rows: jagfeed.Ragged, batch_size: int) -> None:
+    peers = Peers(rows)
     order = np.random.default_rng(0).permutation(len(dataset))[: PEER_STEPS * batch_size]
     ids = order.reshape(-1, batch_size)
     ids_there = list(torch.as_tensor(ids, device=DEVICE))
@@ -77,12 +79,14 @@ def race_peers(dataset: jagfeed.Dataset, peers: Peers, batch_size: int) -> None:
     rates = {}
     for pad in (peers.pad_sequence, peers.gather, peers.jagged):
         if not torch.equal(pad(ids[0], ids_there[0]), expected):
-            raise SystemExit(f"{pad.__name__} and jagfeed give different batches")
+            raise RuntimeError(f"{pad.__name__} and jagfeed give different batches")
         rates[pad.__name__] = rows_a_second(partial(map, pad, ids, ids_there))
     loader = dataset.batches(batch_size, shuffle=True, device=DEVICE)
+    if loader.transport != "shared_gpu_memory":
+        raise RuntimeError(f"the GPU's memory is not shared: {loader.transport_obstacle}")
     ours = rows_a_second(partial(tensors, loader))
     theirs = ", ".join(f"{name} {rate:,.0f}" for name, rate in rates.items())
-    print(f"  rows/s: jagfeed {ours:,.0f} by {loader.transport}, {theirs}")
+    print(f"  rows/s: jagfeed {ours:,.0f}, {theirs}")
     print(f"  {ours / max(rates.values()):.2f}x the best peer (target: 2x)")
 
 
@@ -95,7 +99,7 @@ def gpu_seconds(job: Callable[[], object], name: str) -> float:
     return float(statistics.median(event.time_range.elapsed_us() for event in events)) / 1e6
 
 
-def race_copy(dataset: jagfeed.Dataset, rows: jagfeed.Ragged, least_bytes: int) -> None:
+def race_copy(dataset: jagfeed.View, rows: jagfeed.Ragged, least_bytes: int) -> None:
     """Bandwidths count the bytes read and written."""
     row_bytes = rows.values.nbytes / len(rows)
     longest = int(np.diff(rows.offsets).max())
@@ -110,7 +114,7 @@ def race_copy(dataset: jagfeed.Dataset, rows: jagfeed.Ragged, least_bytes: int) 
     ours, theirs = (batch.nbytes + batch_size * row_bytes) / gathering, 2 * batch.nbytes / copying
     whole = rows_a_second(partial(tensors, loader)) * (batch.nbytes / batch_size + row_bytes)
     print(
-        f"  {batch.nbytes / MIB:.0f} MiB batches: the kernel {ours / 1e9:,.0f} GB/s,"
+        f"  {batch.nbytes / MIB:.0f} MiB batches of {batch.dtype}: the kernel {ours / 1e9:,.0f} GB/s,"
         f" {ours / theirs:.0%} of a copy's {theirs / 1e9:,.0f} (target: 70%);"
         f" the whole loader {whole / 1e9:,.0f}"
     )
@@ -121,15 +125,27 @@ def main() -> None:
         print("skipped: there is no GPU")
         return
     print(torch.cuda.get_device_name(DEVICE))
+    failures = 0
     with jagfeed.serve() as server:
         client = jagfeed.connect(server.address)
         for name, workload in harness.WORKLOADS.items():
             print(name, flush=True)
             rows = workload.draw()
             dataset = harness.load(client, rows).to(DEVICE)
-            race_peers(dataset, Peers(rows), workload.batch_size)
-            for least_bytes in (64 * MIB, 256 * MIB):
-                race_copy(dataset, rows, least_bytes)
+            wide = dataset.transform(x=jagfeed.col("x").cast(f"{rows.values.dtype.kind}8"))
+            for race in (
+                partial(race_peers, dataset, rows, workload.batch_size),
+                partial(race_copy, dataset, rows, 64 * MIB),
+                partial(race_copy, dataset, rows, 256 * MIB),
+                partial(race_copy, wide, rows, 64 * MIB),
+            ):
+                try:
+                    race()
+                except Exception:  # Time on a GPU is too scarce to lose the other figures.
+                    traceback.print_exc()
+                    failures += 1
+    if failures:
+        raise SystemExit(f"{failures} measurements failed")
 
 
 if __name__ == "__main__":

@@ -211,12 +211,13 @@ absl::StatusOr<Cuts> RowDecoder::FindCuts(int field, RowIds rows) {
 }
 
 absl::Status RowDecoder::Read(int field, RowIds /*rows*/, ValueSink& sink) {
-  if (!shared()) return in_.Read(value_bytes_, sink);
-  JAGFEED_RETURN_IF_ERROR(ReadRuns(field));
-  return runs_.Play(0, value_bytes_, sink);
+  JAGFEED_ASSIGN_OR_RETURN(const RunList* runs, Locate(field));
+  return runs != nullptr ? runs->Play(0, value_bytes_, sink)
+                         : in_.Read(value_bytes_, sink);
 }
 
-absl::Status RowDecoder::ReadRuns(int field) {
+absl::StatusOr<const RunList*> RowDecoder::Locate(int field) {
+  if (!shared()) return nullptr;
   if (field >= std::ssize(regions_))
     return MalformedReply("it shares values unasked");
   runs_.Reset(regions_[field], SizeOf(sent_schema_[field].dtype), value_bytes_);
@@ -241,7 +242,7 @@ absl::Status RowDecoder::ReadRuns(int field) {
     if (!runs_.Add(words_, literals))
       return MalformedReply("a run is out of bounds");
   }
-  return absl::OkStatus();
+  return &runs_;
 }
 
 }  // namespace jagfeed::wire

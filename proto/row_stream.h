@@ -88,6 +88,7 @@ class RowDecoder final : public RowSource {
   absl::StatusOr<std::vector<int64_t>> Measure(int field, RowIds rows) override;
   absl::StatusOr<Cuts> FindCuts(int field, RowIds rows) override;
   absl::Status Read(int field, RowIds rows, ValueSink& sink) override;
+  absl::StatusOr<const RunList*> Locate(int field) override;
   const Conversion& conversion(int field) const override {
     return conversions_[field];
   }
@@ -96,8 +97,6 @@ class RowDecoder final : public RowSource {
   absl::Status ReadWords(std::span<int64_t> words) {
     return in_.Read(std::as_writable_bytes(words));
   }
-
-  absl::Status ReadRuns(int field);
 
   ByteReader in_;
   v1::RowsHeader header_;

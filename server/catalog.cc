@@ -1,6 +1,8 @@
 #include "jagfeed/server/catalog.h"
 
 #include <algorithm>
+#include <condition_variable>
+#include <functional>
 
 #include "absl/strings/ascii.h"
 #include "jagfeed/core/base/hash.h"
@@ -43,6 +45,8 @@ absl::StatusOr<std::unique_ptr<Catalog>> Catalog::Open(
     }
     catalog->Add(name, entry);
   }
+  catalog->rehousing_ =
+      std::jthread(std::bind_front(&Catalog::Rehouse, catalog.get()));
   return catalog;
 }
 
@@ -114,6 +118,24 @@ std::vector<std::string> Catalog::Names() const {
   names.reserve(datasets_.size());
   for (const auto& [name, entry] : datasets_) names.push_back(name);
   return names;
+}
+
+void Catalog::Rehouse(const std::stop_token& stop) const {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any never;
+  for (std::vector<std::string> waiting = Names();
+       !waiting.empty() && !stop.stop_requested();
+       never.wait_for(lock, stop, std::chrono::seconds(1),
+                      [&] { return waiting.empty(); })) {
+    std::erase_if(waiting, [this](const std::string& name) {
+      const Entry entry = Find(name, "");
+      if (!entry.ok() || !(*entry)->snapshot()->AwaitsRoom()) return true;
+      if (!(*entry)->MoveTo(std::nullopt).ok()) return false;
+      spdlog::info("dataset {} is on its GPU again", Quoted(name));
+      return true;
+    });
+  }
 }
 
 void Catalog::Add(const std::string& name, const Entry& entry) {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -51,6 +52,9 @@ class Catalog {
   bool Contains(const std::string& name) const;
   void Add(const std::string& name, const Entry& entry);
 
+  // Retries datasets that await room on their GPUs, until none does.
+  void Rehouse(const std::stop_token& stop) const;
+
   // Guards volume_, and is held through each create and drop. Taken first.
   std::mutex volume_mutex_;
   const std::unique_ptr<Volume> volume_;
@@ -59,6 +63,8 @@ class Catalog {
   std::map<std::string, Entry> datasets_;
   // Folders that were copied by hand share an instance, which then finds none.
   std::multimap<std::string, std::shared_ptr<Store>> by_instance_;
+
+  std::jthread rehousing_;  // Last, so that it stops first.
 };
 
 }  // namespace jagfeed::server

@@ -5,10 +5,10 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
+#include "jagfeed/core/base/worker_pool.h"
 #include "jagfeed/core/plan/epoch_plan.h"
 #include "jagfeed/server/cache.h"
 #include "jagfeed/server/resolver.h"
-#include "jagfeed/server/worker_pool.h"
 #include "jagfeed/v1/service.pb.h"
 
 namespace jagfeed::server {

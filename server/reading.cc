@@ -21,7 +21,14 @@ absl::StatusOr<Reading> ResolveBatch(const Resolver& resolver,
   JAGFEED_ASSIGN_OR_RETURN(Step step,
                            StepOf(view, wire::AsSpan(request.rows())));
   JAGFEED_RETURN_IF_ERROR(CheckRowsFit(layout, view, step.row_ids));
-  return Reading{resolved.view, JustOne(std::move(step)), std::move(layout)};
+  int64_t bytes = 0;
+  for (int field = 0; field < std::ssize(view.schema()); ++field) {
+    bytes = SaturatingAdd(bytes,
+                          ValueBytes(view.schema()[field], step.step_rows,
+                                     view.source(field).Extents(step.row_ids)));
+  }
+  return Reading{resolved.view, JustOne(std::move(step)), std::move(layout),
+                 bytes};
 }
 
 absl::StatusOr<Reading> ResolveEpoch(const Planner& planner,
@@ -31,7 +38,7 @@ absl::StatusOr<Reading> ResolveEpoch(const Planner& planner,
   return Reading{
       planned.view,
       StepsOf(planned.rest, planned.start.position, epoch.plan().rank()),
-      planned.layout, planned.start};
+      planned.layout, kSaturated, planned.start};
 }
 
 absl::StatusOr<FieldSlice> ResolveSlice(const Resolver& resolver,

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
+#include "jagfeed/core/base/arithmetic.h"
 #include "jagfeed/core/collate/layout.h"
 #include "jagfeed/core/plan/cursor.h"
 #include "jagfeed/core/plan/step.h"
@@ -22,6 +23,7 @@ struct Reading {
   std::shared_ptr<const ResolvedView> view;
   std::unique_ptr<StepSource> steps;
   BatchLayout layout;
+  int64_t value_bytes = kSaturated;  // For a batch or a slice.
   std::optional<Cursor> start = {};  // For an epoch.
 };
 

@@ -7,10 +7,11 @@
 
 namespace jagfeed::server {
 
-ReplyStream::ReplyStream(Opener open, WorkerPool& workers, Metrics& metrics)
+ReplyStream::ReplyStream(Opener open, WorkerPool& openers, WorkerPool& workers,
+                         Metrics& metrics)
     : workers_(workers), metrics_(metrics), open_(std::move(open)) {
   metrics_.open_streams.Increment();
-  QueueMake();
+  QueueMake(openers);
 }
 
 void ReplyStream::OnWriteDone(bool ok) {
@@ -24,8 +25,8 @@ void ReplyStream::OnDone() {
   delete this;
 }
 
-void ReplyStream::QueueMake() {
-  workers_.Run([this] {
+void ReplyStream::QueueMake(WorkerPool& pool) {
+  pool.Run([this] {
     made_ = Make();
     Join();
   });
@@ -39,7 +40,7 @@ void ReplyStream::Join() {
   }
   in_progress_ = 2;
   writing_.Swap(&next_);
-  QueueMake();
+  QueueMake(workers_);
   StartWrite(&writing_);
 }
 

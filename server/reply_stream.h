@@ -8,9 +8,9 @@
 
 #include "absl/status/statusor.h"
 #include "grpcpp/support/server_callback.h"
+#include "jagfeed/core/base/worker_pool.h"
 #include "jagfeed/server/metrics.h"
 #include "jagfeed/server/reply.h"
-#include "jagfeed/server/worker_pool.h"
 
 namespace jagfeed::server {
 
@@ -25,13 +25,16 @@ class ReplyStream final : public grpc::ServerWriteReactor<grpc::ByteBuffer> {
   using Opener = std::function<absl::StatusOr<std::unique_ptr<Reply>>(
       std::string& dataset)>;
 
-  ReplyStream(Opener open, WorkerPool& workers, Metrics& metrics);
+  // The first message, which may wait for a plan or a filter, is made by
+  // `openers`, so that it holds up no other stream.
+  ReplyStream(Opener open, WorkerPool& openers, WorkerPool& workers,
+              Metrics& metrics);
 
   void OnWriteDone(bool ok) override;
   void OnDone() override;
 
  private:
-  void QueueMake();
+  void QueueMake(WorkerPool& pool);
   absl::StatusOr<bool> Make();
   // Called at the end of each write and each make.
   void Join();

@@ -141,7 +141,7 @@ absl::StatusOr<Resolved> Resolver::ResolveDataset(
   JAGFEED_ASSIGN_OR_RETURN(const auto store,
                            catalog_.Find(view.dataset(), view.instance()));
   Snapshot snapshot = *store->snapshot();
-  JAGFEED_RETURN_IF_ERROR(snapshot.mirror.status());
+  if (!snapshot.AwaitsRoom()) JAGFEED_RETURN_IF_ERROR(snapshot.mirror.status());
   int64_t rows =
       view.has_snapshot_rows() ? view.snapshot_rows() : snapshot.rows;
   int64_t most = snapshot.rows;

@@ -50,7 +50,11 @@ absl::StatusOr<Reading> Resolve(const Planner& planner,
                              ResolveSlice(resolver, request.slice()));
     wire::Append(slice.shape, *header.mutable_slice_shape());
     header.set_slice_elements(slice.elements);
-    return all_of(std::make_shared<ResolvedView>(std::move(slice.view)));
+    Reading reading =
+        all_of(std::make_shared<ResolvedView>(std::move(slice.view)));
+    reading.value_bytes = SaturatingMultiply(
+        slice.elements, SizeOf(reading.view->schema()[0].dtype));
+    return reading;
   }
   return request.has_batch() ? ResolveBatch(resolver, request.batch())
                              : ResolveEpoch(planner, request.epoch());
@@ -65,7 +69,8 @@ OpenedReply OpenReply(const Planner& planner,
   JAGFEED_ASSIGN_OR_RETURN(Reading reading, Resolve(planner, request, header));
   if (reading.start) *header.mutable_cursor() = wire::ToProto(*reading.start);
   const v1::Sharing& sharing = request.sharing();
-  if (request.has_sharing() &&
+  if (request.has_sharing() && !header.omits_values() &&
+      reading.value_bytes >= sharing.least_bytes() &&
       sharing.unless_server() != hand_over.server_id()) {
     header.set_socket(hand_over.socket());
     header.set_server(hand_over.server_id());

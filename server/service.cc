@@ -238,7 +238,7 @@ class Service final : public Base {
           dataset = wire::ViewOf(request).dataset();
           return OpenReply(planner_, request, extras...);
         },
-        workers_, metrics_);
+        openers_, workers_, metrics_);
   }
 
   Catalog& catalog_;
@@ -249,6 +249,8 @@ class Service final : public Base {
   Cache cache_{UsableMemory() / 10};
   const Resolver resolver_{catalog_, cache_};
   const Planner planner_{resolver_, cache_};
+  // Enough for every rank of a large job to wait for one plan.
+  WorkerPool openers_{2048};
   // More than the cores on a small machine: a gather may wait for the disk.
   WorkerPool workers_{std::max(4U, std::thread::hardware_concurrency())};
 };

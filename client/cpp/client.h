@@ -20,6 +20,7 @@
 #include "jagfeed/client/client_options.h"
 #include "jagfeed/client/combine.h"
 #include "jagfeed/client/dataset.h"
+#include "jagfeed/client/writer.h"
 #include "jagfeed/core/tensor/schema.h"
 
 namespace jagfeed {

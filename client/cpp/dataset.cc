@@ -52,11 +52,12 @@ absl::StatusOr<int64_t> Dataset::Push(const Row& row) const {
 }
 
 absl::StatusOr<RowRange> Dataset::Extend(
-    const std::map<std::string, Ragged>& columns) const {
+    const std::map<std::string, Ragged>& columns,
+    const std::string& push_id) const {
   v1::PushRequest header;
   header.set_dataset(name());
   header.set_instance(instance());
-  header.set_push_id(RandomId());
+  header.set_push_id(push_id);
   v1::PushResponse response;
   const internal::Connection& connection = *state().connection;
   JAGFEED_RETURN_IF_ERROR(connection.Retry(connection.interrupt(), [&] {

@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "jagfeed/client/view.h"
+#include "jagfeed/core/base/hash.h"
 #include "jagfeed/core/tensor/ragged.h"
 
 namespace jagfeed {
@@ -41,9 +42,11 @@ class Dataset : public View {
 
   // These add all of the rows or none, and never twice. Values of another dtype
   // are converted if they fit. When they return OK, the rows are on disk.
+  // Nor does another Extend with the same `push_id` add them again.
   absl::StatusOr<int64_t> Push(const Row& row) const;
   absl::StatusOr<RowRange> Extend(
-      const std::map<std::string, Ragged>& columns) const;
+      const std::map<std::string, Ragged>& columns,
+      const std::string& push_id = RandomId()) const;
 
   // Refuses further pushes, for good.
   absl::Status Seal() const;

@@ -145,9 +145,8 @@ absl::StatusOr<Loader> Loader::Create(
   *options.mutable_view() = view->spec;
   *options.mutable_plan() = wire::ToProto(plan);
   *options.mutable_collate() = wire::ToProto(collate);
-  JAGFEED_ASSIGN_OR_RETURN(
-      auto delivery,
-      internal::Delivery::Create(collate.device, Transport::kSharedMemory));
+  JAGFEED_ASSIGN_OR_RETURN(auto delivery,
+                           internal::Delivery::Create(collate.device));
   auto progress = std::make_shared<Progress>(
       std::move(view), std::move(delivery), options, steps);
   JAGFEED_ASSIGN_OR_RETURN(const Progress::Place start,
@@ -185,13 +184,13 @@ absl::StatusOr<PlanStats> Loader::Stats() const {
   return wire::FromProto(plan.stats());
 }
 
-absl::StatusOr<Transport> Loader::transport() const {
-  if (const auto latest = progress_->delivery().transport()) return *latest;
+absl::StatusOr<Route> Loader::route() const {
+  if (const auto latest = progress_->delivery().route()) return *latest;
   JAGFEED_ASSIGN_OR_RETURN(const Progress::Place place,
                            progress_->Upcoming(progress_->place()));
   return internal::BatchStream(progress_->OrderFrom(place.state),
                                progress_->interrupt())
-      .transport();
+      .route();
 }
 
 absl::StatusOr<std::optional<Batch>> Loader::Peek() const {

@@ -79,7 +79,7 @@ class Loader {
   // Of the whole of the current or coming epoch.
   absl::StatusOr<PlanStats> Stats() const;
   // That of its latest pass, or else of the one to come.
-  absl::StatusOr<Transport> transport() const;
+  absl::StatusOr<Route> route() const;
 
   // The batch that comes next, if any. Moves nothing.
   absl::StatusOr<std::optional<Batch>> Peek() const;

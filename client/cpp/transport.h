@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "absl/status/status.h"
+
 namespace jagfeed {
 
 // How values get from a server to a batch. The SDK takes the last that works,
@@ -12,6 +14,12 @@ enum class Transport : uint8_t {
   kSharedMemory,     // On the server's host, from a mapping of its files.
   kSharedGpuMemory,  // On a dataset's own GPU, from a mapping of its copy
                      // there.
+};
+
+struct Route {
+  Transport transport = Transport::kGrpc;
+  // Why a better one failed, if one was tried.
+  absl::Status obstacle = {};
 };
 
 }  // namespace jagfeed

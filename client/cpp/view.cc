@@ -136,10 +136,8 @@ absl::StatusOr<Batch> View::GetBatch(std::span<const int64_t> positions,
   wire::Append(positions, *batch.mutable_rows());
   *batch.mutable_collate() = wire::ToProto(options);
 
-  // For one batch on the host, mapping costs more than it saves.
-  JAGFEED_ASSIGN_OR_RETURN(
-      auto delivery,
-      internal::Delivery::Create(options.device, Transport::kGrpc));
+  JAGFEED_ASSIGN_OR_RETURN(auto delivery,
+                           internal::Delivery::Create(options.device));
   internal::BatchStream stream(
       {state_, std::move(delivery), std::move(request)},
       state_->connection->interrupt());

@@ -5,6 +5,7 @@
 
 #include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <ranges>
 #include <span>
@@ -12,6 +13,8 @@
 namespace jagfeed {
 
 static_assert(std::endian::native == std::endian::little);
+
+inline constexpr int64_t kHugePage = int64_t{2} << 20;
 
 using Bytes = std::span<const std::byte>;
 

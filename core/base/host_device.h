@@ -1,7 +1,7 @@
 #ifndef JAGFEED_CORE_BASE_HOST_DEVICE_H_
 #define JAGFEED_CORE_BASE_HOST_DEVICE_H_
 
-// Marks code that the CUDA kernel shares with the CPU, and its loops.
+// Marks code that the CUDA kernel shares with the CPU, and how to compile it.
 #ifdef __CUDACC__
 #define JAGFEED_HOST_DEVICE __host__ __device__
 #define JAGFEED_UNROLLED _Pragma("unroll")

@@ -3,14 +3,21 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 
 #include "jagfeed/core/base/bytes.h"
 
 namespace jagfeed {
 
-// Shuffled rows miss the cache, so their fetches are started this many rows
-// ahead, and overlap.
+// Shuffled rows miss the cache, so their fetches are started some rows ahead,
+// and overlap.
 inline constexpr size_t kRowsAhead = 8;
+
+// More, if there are `bytes` in `rows` rows, and that makes them short.
+inline size_t RowsAhead(int64_t bytes, int64_t rows) {
+  constexpr int64_t kBytesAhead = 4096;
+  return std::clamp<int64_t>(kBytesAhead / (1 + bytes / (1 + rows)), 4, 48);
+}
 
 // The hardware takes over on a long run.
 inline void PrefetchStart(Bytes run) {

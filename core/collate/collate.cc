@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "jagfeed/core/base/parallel.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/core/collate/padding_sink.h"
 #include "jagfeed/core/view/lengths.h"
@@ -56,6 +57,60 @@ absl::Status ArrangeField(int index, RowIds row_ids, int64_t least_packs,
   return fill(index, row_ids, extents, out);
 }
 
+absl::Status Fill(const FieldLayout& layout, std::span<const int64_t> extents,
+                  const Tensor& output, const Conversion& conversion,
+                  absl::FunctionRef<absl::Status(ValueSink&)> read) {
+  PaddingSink padding(layout, extents, output);
+  JAGFEED_RETURN_IF_ERROR(WriteConverted(conversion, padding, read));
+  padding.Finish();
+  return absl::OkStatus();
+}
+
+constexpr int64_t kPartBytes = 512 << 10;
+
+// Fills a large batch as several small ones, of whole rows, that lie end to
+// end.
+absl::Status FillInParts(const BatchField& field,
+                         std::span<const int64_t> extents,
+                         const Conversion& conversion, const RunList& runs) {
+  struct Bound {
+    int64_t row;
+    int64_t index;  // On the output's first axis.
+    int64_t input;  // In bytes.
+  };
+  const Tensor& values = field.values;
+  const Shape& row_shape = field.layout->field.shape;
+  const int64_t axes = row_shape.varying_axes();
+  const int64_t cell_bytes =
+      row_shape.CellElements() * SizeOf(conversion.input());
+  const int64_t index_bytes = values.buffer.size() / values.shape[0];
+  const bool ragged = field.layout->Is(Layout::kRagged);
+  const int64_t rows = ragged ? field.rows : values.shape[0];
+
+  std::vector<Bound> bounds = {{0, 0, 0}};
+  for (Bound at = bounds[0]; at.row < rows;) {
+    const int64_t cells = CellCount(extents.subspan(at.row * axes, axes));
+    at = {at.row + 1, at.index + (ragged ? cells : 1),
+          at.input + cells * cell_bytes};
+    if (at.row == rows ||
+        (at.index - bounds.back().index) * index_bytes >= kPartBytes) {
+      bounds.push_back(at);
+    }
+  }
+  return ParallelFor(std::ssize(bounds) - 1, [&](int64_t number) {
+    const Bound first = bounds[number];
+    const Bound end = bounds[number + 1];
+    Tensor part = {values.dtype, values.shape};
+    part.shape[0] = end.index - first.index;
+    part.buffer = Buffer::Borrow(values.buffer.span().subspan(
+        first.index * index_bytes, part.shape[0] * index_bytes));
+    return Fill(*field.layout, extents.subspan(first.row * axes), part,
+                conversion, [&](ValueSink& sink) {
+                  return runs.Play(first.input, end.input, sink);
+                });
+  });
+}
+
 }  // namespace
 
 absl::StatusOr<Batch> Arrange(const BatchLayout& layout, Step step,
@@ -82,12 +137,15 @@ absl::StatusOr<Batch> Collate(const BatchLayout& layout, Step step,
     Tensor& values = field.values;
     JAGFEED_ASSIGN_OR_RETURN(values,
                              Tensor::Allocate(values.dtype, values.shape));
-    PaddingSink padding(*field.layout, extents, values);
-    JAGFEED_RETURN_IF_ERROR(WriteConverted(
-        source.conversion(index), padding,
-        [&](ValueSink& sink) { return source.Read(index, row_ids, sink); }));
-    padding.Finish();
-    return absl::OkStatus();
+    const Conversion& conversion = source.conversion(index);
+    if (values.buffer.size() >= 4 * kPartBytes) {
+      JAGFEED_ASSIGN_OR_RETURN(const RunList* runs, source.Locate(index));
+      if (runs != nullptr)
+        return FillInParts(field, extents, conversion, *runs);
+    }
+    return Fill(
+        *field.layout, extents, values, conversion,
+        [&](ValueSink& sink) { return source.Read(index, row_ids, sink); });
   };
   return Arrange(layout, std::move(step), source, fill);
 }

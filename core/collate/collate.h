@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "jagfeed/core/collate/batch.h"
 #include "jagfeed/core/collate/layout.h"
+#include "jagfeed/core/collate/run_list.h"
 #include "jagfeed/core/plan/step.h"
 #include "jagfeed/core/tensor/value_sink.h"
 #include "jagfeed/core/view/resolved_view.h"
@@ -25,6 +26,12 @@ class RowSource {
   virtual absl::StatusOr<Cuts> FindCuts(int field, RowIds row_ids) = 0;
   // Writes exactly the values that Measure described.
   virtual absl::Status Read(int field, RowIds row_ids, ValueSink& sink) = 0;
+
+  // If the values lie in memory, this takes the place of Read, and lets several
+  // threads copy them. Otherwise it gives null, and changes nothing.
+  virtual absl::StatusOr<const RunList*> Locate(int /*field*/) {
+    return nullptr;
+  }
 
   // What is still to be done to the values that Read writes.
   virtual const Conversion& conversion(int field) const = 0;

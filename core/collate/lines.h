@@ -89,6 +89,13 @@ inline void Lines::StartRow() {
 
 inline Lines::Line Lines::Next() {
   if (line_axis_ < 0) return {0, slot_bytes_};
+  if (line_axis_ == 0) {  // The commonest case: a row is one line.
+    int64_t size = 0;
+    for (; size == 0; next_slot_ += slot_bytes_)
+      size = *next_extent_++ * strides_[0];
+    return {next_slot_ - (layout_.side == PadSide::kLeft ? size : slot_bytes_),
+            size};
+  }
   if (lines_left_ == 0) {
     while (lines_left_ == 0) StartRow();
   } else {

@@ -114,40 +114,45 @@ bool RunList::Add(std::span<const int64_t> words, const Buffer& literals) {
       return false;
     }
     end += reach.bytes;
-    runs_.push_back(
-        {region.bytes.data() + offset, end, strided, region.memory});
+    runs_.push_back({region.bytes.data() + offset, reach.bytes, end, strided,
+                     region.memory});
   }
   return words.empty() && all_bits % element_bytes_ == 0;
 }
 
 absl::Status RunList::Play(int64_t first, int64_t end, ValueSink& sink) const {
   WindowCopier copier(/*rank=*/0, element_bytes_, sink);
-  auto run = std::ranges::upper_bound(runs_, first, {}, &Run::end);
-  auto fetched = run + (run != runs_.end());
-  for (int64_t at = first; at < end; at = run++->end) {
-    for (; fetched != runs_.end() && fetched - run <= int64_t{kRowsAhead};
-         ++fetched) {
-      if (fetched->memory == Memory::kGpu) continue;
-      PrefetchStart(
-          {fetched->from, static_cast<size_t>(fetched->end - fetched[-1].end)});
+  const size_t ahead = RowsAhead(bytes_, std::ssize(runs_));
+  size_t index =
+      std::ranges::upper_bound(runs_, first, {}, &Run::end) - runs_.begin();
+  size_t fetched = index + 1;
+  for (int64_t at = first; at < end; at = runs_[index++].end) {
+    for (; fetched < std::min(index + ahead, runs_.size()); ++fetched) {
+      const Run& next = runs_[fetched];
+      if (next.memory == Memory::kHost)
+        PrefetchStart({next.from, static_cast<size_t>(next.size)});
     }
-    const int64_t skipped = at - (run == runs_.begin() ? 0 : run[-1].end);
-    Walk walk = {run->from + skipped, std::min(run->end, end) - at};
-    if (run->strided >= 0) {
-      if (skipped > 0 || run->end > end) {
-        return absl::InternalError("a strided run spans several rows");
-      }
-      const auto [size, first_loop, loops] = strided_[run->strided];
-      walk = {run->from, size, std::span(loops_).subspan(first_loop, loops)};
-    }
-    if (run->memory == Memory::kHost && !walk.loops.empty()) {
-      copier.Copy(walk);
+    const Run& run = runs_[index];
+    if (run.strided < 0) [[likely]] {
+      const Bytes part(run.from + run.size - (run.end - at),
+                       std::min(run.end, end) - at);
+      if (!strided_.empty()) copier.Flush();
+      run.memory == Memory::kHost ? sink.Write(part)
+                                  : sink.Refer({part.data(), std::ssize(part)});
       continue;
     }
-    copier.Flush();
-    run->memory == Memory::kGpu
-        ? sink.Refer(walk)
-        : sink.Write({walk.from, static_cast<size_t>(walk.run)});
+    const auto [size, first_loop, loops] = strided_[run.strided];
+    if (run.end - run.size != at || run.end > end) {
+      return absl::InternalError("a strided run spans several rows");
+    }
+    const Walk walk = {run.from, size,
+                       std::span(loops_).subspan(first_loop, loops)};
+    if (run.memory == Memory::kHost) {
+      copier.Copy(walk);
+    } else {
+      copier.Flush();
+      sink.Refer(walk);
+    }
   }
   copier.Flush();
   return absl::OkStatus();

@@ -68,6 +68,7 @@ class RunList {
  private:
   struct Run {
     const std::byte* from;
+    int64_t size;
     int64_t end;           // Among the field's values.
     int32_t strided = -1;  // Its index in strided_, if it has loops.
     Memory memory;

@@ -14,10 +14,6 @@ namespace {
 
 constexpr int64_t kOutputAlignment = 256;
 
-int ShiftOf(DType dtype) {
-  return std::countr_zero(static_cast<uint64_t>(SizeOf(dtype)));
-}
-
 }  // namespace
 
 // Cuts a field's values into pieces, where its lines end.
@@ -72,7 +68,11 @@ absl::Status Gather::AddValues(
       conversion.empty() ? field.values.dtype : conversion.input();
   Output& output = BeginOutput(field.values, Content::kValues);
   output.pad = Load<uint64_t>(field.layout->pad.data());
-  output.input_shift = ShiftOf(input);
+  int64_t widest = SizeOf(input);
+  for (const ElementStep& step : conversion.element_steps())
+    widest = std::max(widest, SizeOf(step.to));
+  output.input_bytes = kChunkBytes / widest * SizeOf(input);
+  output.bytes = kChunkBytes / widest * SizeOf(field.values.dtype);
   output.first_step = static_cast<int32_t>(steps_.size());
   output.steps = static_cast<int32_t>(conversion.steps().size());
   std::ranges::copy(conversion.element_steps(), std::back_inserter(steps_));
@@ -94,28 +94,25 @@ absl::Status Gather::AddMark(const BatchField& field, Mark mark) {
               .offset = StageAligned(bounds.buffer.span())});
     return EndOutput();
   }
-  const int shift =
-      BeginOutput(BlankMark(field, mark), mark == Mark::kPositionIds
-                                              ? Content::kCounts
-                                              : Content::kConstants)
-          .shift;
+  const Tensor blank = BlankMark(field, mark);
+  BeginOutput(blank, mark == Mark::kPositionIds ? Content::kCounts
+                                                : Content::kConstants);
+  const int64_t size = SizeOf(blank.dtype);
   ForEachStretch(field, mark, [&](const Stretch& stretch) {
-    AddPiece({.start = stretch.start << shift,
-              .end = (stretch.start + stretch.length) << shift,
-              .offset = stretch.value});
+    AddPiece({.start = stretch.start * size,
+              .end = (stretch.start + stretch.length) * size,
+              .offset = stretch.value * (size == 1 ? 0x01010101 : 1)});
   });
   return EndOutput();
 }
 
 Output& Gather::BeginOutput(const Tensor& blank, Content content) {
-  const int shift = ShiftOf(blank.dtype);
   first_piece_ = pieces_.size();
   tensors_.push_back({blank.dtype, blank.shape});
   return outputs_.emplace_back(Output{
       .size =
           SaturatingMultiply(blank.shape.CellElements(), SizeOf(blank.dtype)),
-      .shift = shift,
-      .input_shift = shift,
+
       .content = content});
 }
 
@@ -148,9 +145,10 @@ absl::Status Gather::EndOutput() {
   const auto count = static_cast<int32_t>(pieces_.size());
   const auto first = static_cast<int32_t>(first_piece_);
   Tile tile = {static_cast<int32_t>(outputs_.size() - 1), 0, first, first};
-  for (; tile.number * kTileBytes < output.size; ++tile.number) {
-    const int64_t start = output.ToInput(tile.number * kTileBytes);
-    const int64_t end = start + output.ToInput(kTileBytes);
+  for (int64_t chunk = 0; chunk * output.bytes < output.size;
+       chunk += kTileChunks, ++tile.number) {
+    const int64_t start = chunk * output.input_bytes;
+    const int64_t end = start + kTileChunks * output.input_bytes;
     while (tile.first_piece < count && pieces_[tile.first_piece].end <= start)
       ++tile.first_piece;
     while (tile.end_piece < count && pieces_[tile.end_piece].start < end)

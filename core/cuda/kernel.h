@@ -5,219 +5,157 @@
 #ifndef JAGFEED_CORE_CUDA_KERNEL_H_
 #define JAGFEED_CORE_CUDA_KERNEL_H_
 
-#include <cstddef>
+#include <bit>
 #include <cstdint>
-#include <cstring>
 
 #include "jagfeed/core/base/host_device.h"
+#include "jagfeed/core/cuda/chunk.h"
 #include "jagfeed/core/cuda/tables.h"
-#include "jagfeed/core/tensor/element_math.h"
 
 namespace jagfeed::cuda {
-namespace kernel {
 
-struct alignas(kChunkBytes) Chunk {
-  uint64_t low;
-  uint64_t high;
-};
+// One block's view of the tables. Places count bytes, as a Piece's do.
+class TileReader {
+ public:
+  JAGFEED_HOST_DEVICE TileReader(const Tables& tables, int64_t block)
+      : tables_(tables),
 
-// Bytes that are contiguous in memory.
-struct Source {
-  const std::byte* from;
-  int64_t size;
-};
+        tile_(tables.tiles[block]),
+        output_(tables.outputs[tile_.output]) {}
 
-// Unlike memcpy, this tells the compiler that the address is aligned.
-template <typename T>
-JAGFEED_HOST_DEVICE T Fetch(const std::byte* from) {
-  return *reinterpret_cast<const T*>(from);
-}
+  JAGFEED_HOST_DEVICE int first_piece() const { return tile_.first_piece; }
 
-JAGFEED_HOST_DEVICE inline uint64_t FetchElement(const std::byte* from,
-                                                 int shift) {
-  switch (shift) {
-    case 0: return Fetch<uint8_t>(from);
-    case 1: return Fetch<uint16_t>(from);
-    case 2: return Fetch<uint32_t>(from);
-    default: return Fetch<uint64_t>(from);
+  // The place of one of the tile's chunks.
+  JAGFEED_HOST_DEVICE int64_t PlaceOf(int chunk) const {
+    return (int64_t{tile_.number} * kTileChunks + chunk) * output_.input_bytes;
   }
-}
 
-// At any alignment. It reads only aligned words that hold some of the chunk.
-JAGFEED_HOST_DEVICE inline Chunk FetchChunk(const std::byte* from) {
-  const auto address = reinterpret_cast<uintptr_t>(from);
-  if (address % kChunkBytes == 0) return Fetch<Chunk>(from);
-  const int skew = static_cast<int>(address % 4);
-  uint64_t words[5];
-  for (int i = 0; i < 5; ++i) {
-    words[i] = i < 4 || skew > 0 ? Fetch<uint32_t>(from - skew + 4 * i) : 0;
-  }
-  const auto word = [&](int i) -> uint64_t {
-    return static_cast<uint32_t>((words[i + 1] << 32 | words[i]) >> 8 * skew);
-  };
-  return {word(1) << 32 | word(0), word(3) << 32 | word(2)};
-}
-
-// The first of the tile's pieces that ends after `at`, or else their end.
-JAGFEED_HOST_DEVICE inline int FindPiece(const Tables& tables, const Tile& tile,
-                                         int64_t at) {
-  int low = tile.first_piece;
-  for (int high = tile.end_piece; low < high;) {
-    const int middle = (low + high) / 2;
-    tables.pieces[middle].end > at ? high = middle : low = middle + 1;
-  }
-  return low;
-}
-
-// Where the value at `at`, which is in the piece, comes from.
-JAGFEED_HOST_DEVICE inline Source Locate(const Tables& tables,
-                                         const Piece& piece, int64_t at) {
-  const std::byte* from = piece.from != nullptr ? piece.from : tables.staged;
-  int64_t offset = piece.offset + (at - piece.start);
-  const int64_t left = piece.end - at;
-  if (piece.loops == 0) return {from + offset, left};
-
-  const Loop* loops = tables.loops + piece.first_loop;
-  const int64_t left_in_run = loops[0].count - offset % loops[0].count;
-  for (int i = 0; i < piece.loops; ++i) {
-    from += offset % loops[i].count * loops[i].stride;
-    offset /= loops[i].count;
-  }
-  return {from, left_in_run < left ? left_in_run : left};
-}
-
-// Replaces each element x with the y of compute(x, y). Returns whether that was
-// true for all those whose bits are set in `real`.
-template <typename From, typename To>
-JAGFEED_HOST_DEVICE bool ComputeEach(uint64_t* elements, int count,
-                                     unsigned real, auto compute) {
-  unsigned misfits = 0;
-  JAGFEED_ROLLED
-  for (int i = 0; i < count; ++i) {
-    const uint64_t input = elements[i];
-    uint64_t output = 0;
-    From x;
-    To y;
-    std::memcpy(static_cast<void*>(&x), &input, sizeof x);
-    misfits |= unsigned{!compute(x, y)} << i;
-    std::memcpy(&output, &y, sizeof y);
-    elements[i] = output;
-  }
-  return (misfits & real) == 0;
-}
-
-JAGFEED_HOST_DEVICE inline bool RunStep(const ElementStep& step,
-                                        uint64_t* elements, int count,
-                                        unsigned real) {
-  return VisitElement(step.from, [&]<typename From>(From) {
-    if (step.from == step.to) {
-      return WithFormula<From>(step.formula, [&](auto compute) {
-        return ComputeEach<From, From>(elements, count, real, compute);
-      });
+  // The first piece from `low` on that ends after `at`, or the tile's end.
+  JAGFEED_HOST_DEVICE int FindPiece(int low, int64_t at) const {
+    for (int high = tile_.end_piece; low < high;) {
+      const int middle = (low + high) / 2;
+      tables_.pieces[middle].end > at ? high = middle : low = middle + 1;
     }
-    return VisitElement(step.to, [&]<typename To>(To) {
-      return ComputeEach<From, To>(elements, count, real, [](From x, To& y) {
-        return CastElement(x, y);
-      });
-    });
-  });
-}
+    return low;
+  }
 
-// Makes any chunk, an element at a time.
-JAGFEED_HOST_DEVICE inline Chunk Assemble(const Tables& tables,
-                                          const Tile& tile,
-                                          const Output& output, int64_t first) {
-  const int shift = output.input_shift;
-  const int count = kChunkBytes >> output.shift;
-  const int64_t end = first + (count << shift);
-  uint64_t elements[kChunkBytes];
-  unsigned real = 0;
-  for (int i = FindPiece(tables, tile, first); i < tile.end_piece; ++i) {
-    const Piece piece = tables.pieces[i];
-    if (piece.start >= end) break;
-    Source source = {nullptr, 0};
-    for (int64_t at = piece.start > first ? piece.start : first;
-         at < piece.end && at < end; at += 1 << shift) {
-      const int place = static_cast<int>(at - first) >> shift;
-      real |= 1U << place;
-      if (output.content != Content::kValues) {
-        const bool counts = output.content == Content::kCounts;
-        elements[place] =
-            piece.offset + (counts ? (at - piece.start) >> shift : 0);
-        continue;
+  // Whether that piece begins before the end of the chunk at `place`.
+  JAGFEED_HOST_DEVICE bool Reaches(int piece, int64_t place) const {
+    return piece < tile_.end_piece &&
+           tables_.pieces[piece].start < place + output_.input_bytes;
+  }
+
+  // The next part of the chunk at `place`, past its first `done` bytes, from a
+  // piece that reaches it. Moves to the next piece if this uses it up.
+  JAGFEED_HOST_DEVICE Part NextPart(int& index, int64_t place, int done) const {
+    const Piece& piece = tables_.pieces[index];
+    const int64_t at = piece.start > place + done ? piece.start : place + done;
+    int64_t end = piece.end;
+    uint64_t source = piece.offset;
+    if (output_.content == Content::kCounts)
+      source += (place - piece.start) >> 3;
+    if (output_.content == Content::kValues) {
+      int64_t offset = piece.offset + (at - piece.start);
+      source = std::bit_cast<uint64_t>(piece.from != nullptr ? piece.from
+                                                             : tables_.staged);
+      for (int i = 0; i < piece.loops; ++i) {
+        const auto [count, stride] = tables_.loops[piece.first_loop + i];
+        if (i == 0 && at + count - offset % count < end)
+          end = at + count - offset % count;
+        source += offset % count * stride;
+        offset /= count;
       }
-      if (source.size == 0) source = Locate(tables, piece, at);
-      elements[place] = FetchElement(source.from, shift);
-      source = {source.from + (1 << shift), source.size - (1 << shift)};
+      source += offset - (at - place);
+    }
+    if (end > place + output_.input_bytes) end = place + output_.input_bytes;
+    if (end == piece.end) ++index;
+    return {source, static_cast<int>(at - place),
+            static_cast<int>(end - place)};
+  }
+
+  JAGFEED_HOST_DEVICE Words Load(const Part& part) const {
+    if (output_.content == Content::kValues) return Fetch(part);
+    const auto low = static_cast<uint32_t>(part.source);
+    if (output_.content == Content::kConstants) return {{low, low, low, low}};
+    const uint64_t next = part.source + 1;
+    return {{low, static_cast<uint32_t>(part.source >> 32),
+             static_cast<uint32_t>(next), static_cast<uint32_t>(next >> 32)}};
+  }
+
+  // Converts, pads and stores a chunk whose first part was loaded. Any others
+  // are from `piece` on.
+  JAGFEED_HOST_DEVICE void Finish(int number, const Part& first,
+                                  const Words& words, int piece) const {
+    const int64_t place = PlaceOf(number);
+    const int64_t offset =
+        (int64_t{tile_.number} * kTileChunks + number) * output_.bytes;
+    if (offset >= output_.size) return;
+    Chunk chunk;
+    if (first.end > 0) {
+      Merge(Align(words), first, chunk);
+      for (int done = first.end;
+           done < output_.input_bytes && Reaches(piece, place);) {
+        const Part part = NextPart(piece, place, done);
+        Merge(Align(Load(part)), part, chunk);
+        done = part.end;
+      }
+      for (int i = 0; i < output_.steps; ++i) {
+        if (!RunStep(tables_.steps[output_.first_step + i], chunk))
+          *tables_.misfit = 1;
+      }
+    }
+    const Bits bits = {
+        (chunk.values.low & chunk.real.low) | (output_.pad & ~chunk.real.low),
+        (chunk.values.high & chunk.real.high) |
+            (output_.pad & ~chunk.real.high)};
+    std::byte* to = output_.to + offset;
+    switch (output_.bytes) {
+      case 2: *reinterpret_cast<uint16_t*>(to) = bits.low; break;
+      case 4: *reinterpret_cast<uint32_t*>(to) = bits.low; break;
+      case 8: *reinterpret_cast<uint64_t*>(to) = bits.low; break;
+      default: *reinterpret_cast<Bits*>(to) = bits;
     }
   }
 
-  for (int i = 0; i < count && output.steps > 0; ++i) {
-    if ((real >> i & 1) == 0) elements[i] = 0;
-  }
-  for (int i = 0; i < output.steps; ++i) {
-    if (!RunStep(tables.steps[output.first_step + i], elements, count, real)) {
-      *tables.misfit = 1;
-    }
-  }
-
-  Chunk chunk = {0, 0};
-  const int bits = 8 << output.shift;
-  const uint64_t pad = output.pad >> (64 - bits);
-  for (int i = 0; i < count; ++i) {
-    const uint64_t placed = (real >> i & 1 ? elements[i] : pad)
-                            << i * bits % 64;
-    i* bits < 64 ? chunk.low |= placed : chunk.high |= placed;
-  }
-  return chunk;
-}
-
-}  // namespace kernel
+ private:
+  const Tables& tables_;
+  const Tile tile_;
+  const Output output_;
+};
 
 // One thread's work: kChunksPerThread chunks of its block's tile. Most are all
-// padding, or one contiguous copy. The loads of those are all started before
-// any is stored, so that their latencies overlap.
+// padding, or have one part. It finds the first part of each, then loads them
+// all, and only then uses any, so that their latencies overlap.
 JAGFEED_HOST_DEVICE inline void GatherThread(const Tables& tables,
                                              int64_t block, int thread) {
-  using kernel::Chunk;
-  const Tile tile = tables.tiles[block];
-  const Output output = tables.outputs[tile.output];
-  const bool copies = output.content == Content::kValues && output.steps == 0;
-  const auto place = [&](int i) {
-    return tile.number * kTileBytes + (i * kThreads + thread) * kChunkBytes;
-  };
-  const auto store = [&](int i, Chunk chunk) {
-    *reinterpret_cast<Chunk*>(output.to + place(i)) = chunk;
-  };
-
-  Chunk chunks[kChunksPerThread];
-  unsigned mixed = 0;
+  const TileReader tile(tables, block);
+  Part parts[kChunksPerThread];
+  int next_pieces[kChunksPerThread];
+  int piece = tile.first_piece();
   JAGFEED_UNROLLED
   for (int i = 0; i < kChunksPerThread; ++i) {
-    chunks[i] = {output.pad, output.pad};
-    const int64_t at = output.ToInput(place(i));
-    const int found = kernel::FindPiece(tables, tile, at);
-    if (found == tile.end_piece) continue;
-    const Piece& piece = tables.pieces[found];
-    if (piece.start >= at + output.ToInput(kChunkBytes)) continue;
-    const kernel::Source source = copies && piece.start <= at
-                                      ? kernel::Locate(tables, piece, at)
-                                      : kernel::Source{nullptr, 0};
-    if (source.size >= kChunkBytes) {
-      chunks[i] = kernel::FetchChunk(source.from);
-    } else {
-      mixed |= 1U << i;
-    }
+    const int64_t place = tile.PlaceOf(i * kThreads + thread);
+    piece = tile.FindPiece(piece, place);
+    if (tile.Reaches(piece, place))
+      parts[i] = tile.NextPart(piece, place, /*done=*/0);
+    next_pieces[i] = piece;
   }
 
+  Words words[kChunksPerThread];
   JAGFEED_UNROLLED
-  for (int i = 0; i < kChunksPerThread; ++i) {
-    if (place(i) < output.size && (mixed >> i & 1) == 0) store(i, chunks[i]);
-  }
+  for (int i = 0; i < kChunksPerThread; ++i) words[i] = tile.Load(parts[i]);
+
+  // Finish holds every cast, and is too large to unroll. The arrays move up, so
+  // that their indices are constant, and they can stay in registers.
   JAGFEED_ROLLED
-  for (int i = 0; mixed != 0; ++i, mixed /= 2) {
-    if (mixed % 2 == 0) continue;
-    store(i, kernel::Assemble(tables, tile, output, output.ToInput(place(i))));
+  for (int i = 0; i < kChunksPerThread; ++i) {
+    tile.Finish(i * kThreads + thread, parts[0], words[0], next_pieces[0]);
+    JAGFEED_UNROLLED
+    for (int later = 1; later < kChunksPerThread; ++later) {
+      parts[later - 1] = parts[later];
+      words[later - 1] = words[later];
+      next_pieces[later - 1] = next_pieces[later];
+    }
   }
 }
 

@@ -12,7 +12,6 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "jagfeed/core/base/host_device.h"
 #include "jagfeed/core/tensor/conversion.h"
 #include "jagfeed/core/tensor/walk.h"
 
@@ -21,7 +20,7 @@ namespace jagfeed::cuda {
 inline constexpr int kThreads = 256;  // In a block.
 inline constexpr int kChunkBytes = 16;
 inline constexpr int kChunksPerThread = 4;
-inline constexpr int64_t kTileBytes = kThreads * kChunksPerThread * kChunkBytes;
+inline constexpr int kTileChunks = kThreads * kChunksPerThread;
 
 // A stretch of an output that is not padding.
 struct Piece {
@@ -36,21 +35,18 @@ struct Piece {
   int32_t loops = 0;
 };
 
-// What an output's pieces hold.
+// What an output's pieces hold. Counts are int64, and a constant is repeated to
+// fill 32 bits.
 enum class Content : uint8_t { kValues, kConstants, kCounts };
 
 struct Output {
-  // From a place in the output to one among its pieces.
-  JAGFEED_HOST_DEVICE int64_t ToInput(int64_t place) const {
-    return place >> shift << input_shift;
-  }
-
   std::byte* to = nullptr;  // Has room for whole chunks.
   int64_t size = 0;
   uint64_t pad = 0;  // The element, repeated.
-  // The logarithms of the elements' sizes, after and before the steps.
-  int32_t shift = 0;
-  int32_t input_shift = 0;
+  // Of a chunk, before and after the steps. It has as many elements as
+  // kChunkBytes holds of the widest dtype on the way.
+  int32_t input_bytes = kChunkBytes;
+  int32_t bytes = kChunkBytes;
   int32_t first_step = 0;
   int32_t steps = 0;
   Content content = Content::kValues;

@@ -71,32 +71,53 @@ absl::Status ColumnAppender::AddShapes(int64_t rows, const int64_t* extents) {
   }
   int64_t end_cell = files_.Read(field_).CellsBefore(first_row_ + shaped_rows_);
   std::vector<int64_t> index;
+  for (int64_t done = 0; done < rows; done += kBlock) {
+    const int64_t count = std::min(kBlock, rows - done);
+    JAGFEED_ASSIGN_OR_RETURN(
+        const std::vector<int64_t> own,
+        FieldExtents(count, extents + done * row_shape_.varying_axes()));
+    // With one varying axis, the index leaves the extent out.
+    const int kept = field_axes > 1 ? field_axes : 0;
+    index.resize(field_axes == 0 ? 0 : count * (kept + 1));
+    const int64_t first_cell = end_cell;
+    for (int64_t row = 0; row < count; ++row) {
+      const auto sizes = std::span(own).subspan(row * field_axes, field_axes);
+      end_cell = SaturatingAdd(end_cell, CellCount(sizes));
+      if (field_axes > 0)
+        *std::copy_n(sizes.begin(), kept, &index[row * (kept + 1)]) = end_cell;
+    }
+    if (end_cell == kSaturated) return InvalidArgument("its offsets overflow");
+    JAGFEED_RETURN_IF_ERROR(files_.index.Append(AsBytes(index)));
+    shaped_rows_ += count;
+    shaped_elements_ += (end_cell - first_cell) * cell_elements;
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<int64_t>> ColumnAppender::FieldExtents(
+    int64_t rows, const int64_t* extents) const {
+  if (row_shape_ == field_.shape && row_shape_.varying_axes() == 1) {
+    // The commonest case, in which the extremes speak for the rest.
+    const auto [least, most] = std::ranges::minmax(std::span(extents, rows));
+    if (least >= 0 &&
+        CheckRowSize(field_.dtype, row_shape_.WithExtents(&most)).ok()) {
+      return std::vector(extents, extents + rows);
+    }
+  }
+  std::vector<int64_t> own;
   Shape shape = row_shape_;
-  for (const int64_t end = shaped_rows_ + rows; shaped_rows_ < end;) {
+  for (int64_t row = 0; row < rows; ++row) {
     for (int axis = 0; axis < shape.rank(); ++axis) {
       if (row_shape_[axis] == kVaries) shape[axis] = *extents++;
     }
     absl::Status status = CheckRowShape(field_, shape);
     if (status.ok()) status = CheckRowSize(field_.dtype, shape);
-    if (!status.ok()) return Within(status, "row ", shaped_rows_);
-
-    int64_t cells = 1;
+    if (!status.ok()) return Within(status, "row ", shaped_rows_ + row);
     for (int axis = 0; axis < shape.rank(); ++axis) {
-      if (field_.shape[axis] != kVaries) continue;
-      cells *= shape[axis];
-      if (field_axes > 1) index.push_back(shape[axis]);
-    }
-    end_cell = SaturatingAdd(end_cell, cells);
-    if (end_cell == kSaturated) return InvalidArgument("its offsets overflow");
-    if (field_axes > 0) index.push_back(end_cell);
-    shaped_elements_ += cells * cell_elements;
-
-    if (++shaped_rows_ == end || index.size() >= kBlock) {
-      JAGFEED_RETURN_IF_ERROR(files_.index.Append(AsBytes(index)));
-      index.clear();
+      if (field_.shape[axis] == kVaries) own.push_back(shape[axis]);
     }
   }
-  return absl::OkStatus();
+  return own;
 }
 
 absl::Status ColumnAppender::AddValues(Bytes values) {

@@ -39,6 +39,10 @@ class ColumnAppender {
   bool declared() const { return rows_ >= 0; }
   absl::Status Declare(const ColumnPiece& piece);
   absl::Status AddShapes(int64_t rows, const int64_t* extents);
+  // Checks the next rows' shapes, and gives their extents as the field has
+  // them.
+  absl::StatusOr<std::vector<int64_t>> FieldExtents(
+      int64_t rows, const int64_t* extents) const;
   absl::Status AddValues(Bytes values);
   int64_t RowOf(int64_t element) const;
 

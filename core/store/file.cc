@@ -17,6 +17,8 @@ File::File(Descriptor descriptor, std::string name)
     : descriptor_(std::move(descriptor)), name_(std::move(name)) {}
 
 absl::Status File::Write(int64_t offset, Bytes bytes) {
+  constexpr int64_t kStretch = 4 * kHugePage;
+  const int64_t first_stretch = offset / kStretch;
   while (!bytes.empty()) {
     const ssize_t written =
         pwrite(descriptor_.get(), bytes.data(), bytes.size(), offset);
@@ -24,6 +26,13 @@ absl::Status File::Write(int64_t offset, Bytes bytes) {
     if (written < 0) return Failure("write");
     bytes = bytes.subspan(written);
     offset += written;
+  }
+  // Sets the disk to work on what is complete, while more is still arriving.
+  // Sync reports any failure.
+  if (const int64_t stretches = offset / kStretch - first_stretch;
+      stretches > 0) {
+    sync_file_range(descriptor_.get(), first_stretch * kStretch,
+                    stretches * kStretch, SYNC_FILE_RANGE_WRITE);
   }
   return absl::OkStatus();
 }
@@ -71,13 +80,22 @@ absl::StatusOr<std::shared_ptr<const std::byte>> File::Map(
 }
 
 absl::StatusOr<std::shared_ptr<const std::byte>> File::MapAlone(
-    int64_t capacity) const {
-  void* address = mmap(nullptr, capacity, PROT_READ, MAP_SHARED,
-                       descriptor_.get(), /*offset=*/0);
-  if (address == MAP_FAILED) return Failure("map");
-  return std::shared_ptr<const std::byte>(
-      static_cast<std::byte*>(address),
-      [capacity](std::byte* data) { munmap(data, capacity); });
+    int64_t capacity, int64_t offset) const {
+  // Huge pages can be mapped only at an address that is aligned like them.
+  size_t room = capacity + kHugePage;
+  void* const reserved =
+      mmap(nullptr, room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (reserved == MAP_FAILED) return Failure("map");
+  const std::shared_ptr<void> owner(reserved,
+                                    [room](void* all) { munmap(all, room); });
+  void* address = reserved;
+  std::align(kHugePage, capacity, address, room);
+  if (mmap(address, capacity, PROT_READ, MAP_SHARED | MAP_FIXED,
+           descriptor_.get(), offset) == MAP_FAILED) {
+    return Failure("map");
+  }
+  return std::shared_ptr<const std::byte>(owner,
+                                          static_cast<std::byte*>(address));
 }
 
 absl::StatusOr<Descriptor> File::OpenReadOnly() const {

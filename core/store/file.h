@@ -37,9 +37,9 @@ class File : public std::enable_shared_from_this<File> {
   // there become readable as they are written. The result keeps the file open.
   absl::StatusOr<std::shared_ptr<const std::byte>> Map(int64_t capacity) const;
 
-  // The same, but the file may be closed meanwhile.
+  // The same, from `offset` on, and the file may be closed meanwhile.
   absl::StatusOr<std::shared_ptr<const std::byte>> MapAlone(
-      int64_t capacity) const;
+      int64_t capacity, int64_t offset = 0) const;
 
   // A descriptor that cannot write. Nor can another user open the file for
   // writing by way of it.

@@ -1,8 +1,11 @@
 #include <sys/mman.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <utility>
 
+#include "jagfeed/core/base/arithmetic.h"
 #include "jagfeed/core/base/memory_budget.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/core/store/volume.h"
@@ -20,7 +23,10 @@ class MemoryFile final : public File {
   ~MemoryFile() override { budget_->Refund(charged_); }
 
   absl::Status Write(int64_t offset, Bytes bytes) override {
-    JAGFEED_RETURN_IF_ERROR(ChargeUpTo(offset + std::ssize(bytes)));
+    const int64_t end = offset + std::ssize(bytes);
+    JAGFEED_RETURN_IF_ERROR(ChargeUpTo(end));
+    for (; huge_from_ < end; huge_from_ += kHugePage)
+      AddHugePage().IgnoreError();
     return File::Write(offset, bytes);
   }
 
@@ -29,15 +35,29 @@ class MemoryFile final : public File {
   absl::Status Truncate(int64_t size) override {
     JAGFEED_RETURN_IF_ERROR(File::Truncate(size));
     budget_->Refund(std::exchange(charged_, size) - size);
+    huge_from_ = std::max(kSmallPagesBytes, RoundUp(size, kHugePage));
     return absl::OkStatus();
   }
 
-  absl::Status Reserve(int64_t size) override {
-    JAGFEED_RETURN_IF_ERROR(ChargeUpTo(size));
-    return File::Reserve(size);
-  }
+  absl::Status Reserve(int64_t size) override { return ChargeUpTo(size); }
 
  private:
+  // So that a small file wastes little.
+  static constexpr int64_t kSmallPagesBytes = 2 * kHugePage;
+
+  // Writing to a huge page is five times as fast, and faulting it into a
+  // trainer thirty. Most systems give memory files none, unless asked in this
+  // way, which Linux has had since 6.1.
+  absl::Status AddHugePage() {
+    constexpr int kCollapse = 25;  // MADV_COLLAPSE.
+    const int64_t end = huge_from_ + kHugePage;
+    JAGFEED_RETURN_IF_ERROR(ChargeUpTo(end));
+    JAGFEED_RETURN_IF_ERROR(File::Write(end - 1, std::array<std::byte, 1>{}));
+    JAGFEED_ASSIGN_OR_RETURN(const auto page, MapAlone(kHugePage, huge_from_));
+    madvise(const_cast<std::byte*>(page.get()), kHugePage, kCollapse);
+    return absl::OkStatus();
+  }
+
   absl::Status ChargeUpTo(int64_t size) {
     if (size <= charged_) return absl::OkStatus();
     JAGFEED_RETURN_IF_ERROR(budget_->Charge(size - charged_));
@@ -47,6 +67,7 @@ class MemoryFile final : public File {
 
   const std::shared_ptr<MemoryBudget> budget_;
   int64_t charged_ = 0;
+  int64_t huge_from_ = kSmallPagesBytes;  // Nothing is written from here on.
 };
 
 // Its files have no names: each lasts as long as someone holds it.

@@ -11,36 +11,51 @@ absl::StatusOr<std::shared_ptr<Mirror>> Mirror::Create(
     std::span<const int64_t> reserved) {
   JAGFEED_ASSIGN_OR_RETURN(cuda::Gpu* const gpu, cuda::Gpu::Open(device));
   std::shared_ptr<Mirror> mirror(new Mirror(*gpu));
-  for (int field = 0; field < std::ssize(snapshot.fields); ++field) {
+  for (size_t field = 0; field < snapshot.fields.size(); ++field) {
     JAGFEED_ASSIGN_OR_RETURN(mirror->fields_.emplace_back(), gpu->NewRange());
-    if (!reserved.empty())
-      JAGFEED_RETURN_IF_ERROR(mirror->Grow(field, reserved[field]));
   }
-  JAGFEED_RETURN_IF_ERROR(mirror->Copy(snapshot, /*first_row=*/0));
+  JAGFEED_RETURN_IF_ERROR(mirror->Grow(reserved));
+  JAGFEED_RETURN_IF_ERROR(mirror->Upload(snapshot, /*first_row=*/0));
   return mirror;
+}
+
+void Mirror::Trim(const Snapshot& snapshot) {
+  for (size_t field = 0; field < fields_.size(); ++field) {
+    fields_[field]->Shrink(snapshot.fields[field].ValueBytes(snapshot.rows));
+  }
+}
+
+absl::Status Mirror::Grow(std::span<const int64_t> sizes) {
+  std::vector<int64_t> before(fields_.size());
+  std::ranges::transform(fields_, before.begin(), &cuda::Range::size);
+  // Growing by an eighth, or as much of that as fits, keeps the segments few,
+  // however small the pushes.
+  for (int shift = 3;; ++shift) {
+    absl::Status status;
+    bool exact = true;
+    for (size_t field = 0; field < sizes.size() && status.ok(); ++field) {
+      if (sizes[field] <= before[field]) continue;
+      const int64_t size =
+          std::max(sizes[field], before[field] + (before[field] >> shift));
+      exact &= size == sizes[field];
+      status = Within(fields_[field]->Grow(size), gpu_.device().ToString(),
+                      " cannot hold a field of ", sizes[field], " bytes");
+    }
+    if (status.ok()) return status;
+    for (size_t field = 0; field < fields_.size(); ++field)
+      fields_[field]->Shrink(before[field]);
+    if (exact) return status;
+  }
 }
 
 absl::Status Mirror::Upload(const Snapshot& snapshot, int64_t first_row) {
   std::vector<int64_t> sizes(fields_.size());
-  std::ranges::transform(fields_, sizes.begin(), &cuda::Range::size);
-  absl::Status status = Copy(snapshot, first_row);
-  for (size_t field = 0; !status.ok() && field < fields_.size(); ++field) {
-    fields_[field]->Shrink(sizes[field]);
-  }
-  return status;
-}
+  std::ranges::transform(snapshot.fields, sizes.begin(),
+                         [&](const StoredField& field) {
+                           return field.ValueBytes(snapshot.rows);
+                         });
+  JAGFEED_RETURN_IF_ERROR(Grow(sizes));
 
-absl::Status Mirror::Grow(int field, int64_t bytes) {
-  return Within(fields_[field]->Grow(bytes), gpu_.device().ToString(),
-                " cannot hold a field of ", bytes, " bytes");
-}
-
-absl::Status Mirror::Copy(const Snapshot& snapshot, int64_t first_row) {
-  // All the room first, so that a lack of it shows at once.
-  for (int field = 0; field < std::ssize(fields_); ++field) {
-    JAGFEED_RETURN_IF_ERROR(
-        Grow(field, snapshot.fields[field].ValueBytes(snapshot.rows)));
-  }
   // In pieces, so that filling one overlaps with sending another.
   constexpr int64_t kPieceBytes = 8 << 20;
   for (size_t field = 0; field < fields_.size(); ++field) {

@@ -25,9 +25,12 @@ class Mirror {
       Device device, const Snapshot& snapshot,
       std::span<const int64_t> reserved = {});
 
-  // Copies the rows from `first_row` on, and waits until they are there. After
-  // a failure, it holds no more memory than before.
+  // Copies the rows from `first_row` on, and waits until they are there.
+  // Without room for them, it takes no more memory.
   absl::Status Upload(const Snapshot& snapshot, int64_t first_row);
+
+  // Frees what it can of the room beyond the snapshot's rows.
+  void Trim(const Snapshot& snapshot);
 
   // The memory that holds the field's first `bytes`, which must be committed:
   // only then is it sure to be kept.
@@ -43,8 +46,8 @@ class Mirror {
  private:
   explicit Mirror(cuda::Gpu& gpu) : gpu_(gpu) {}
 
-  absl::Status Grow(int field, int64_t bytes);
-  absl::Status Copy(const Snapshot& snapshot, int64_t first_row);
+  // Makes room for these sizes in every field, or in none.
+  absl::Status Grow(std::span<const int64_t> sizes);
 
   cuda::Gpu& gpu_;
   const std::string id_ = RandomId();

@@ -1,6 +1,9 @@
 #include "jagfeed/core/store/snapshot.h"
 
+#include <algorithm>
+
 #include "jagfeed/core/base/hash.h"
+#include "jagfeed/core/base/parallel.h"
 
 namespace jagfeed {
 namespace {
@@ -17,7 +20,26 @@ uint64_t MultiplyAdd(uint64_t a, uint64_t b, uint64_t c) {
   // 2^61 is 1 modulo the prime.
   const auto folded =
       static_cast<uint64_t>((sum & kPrime) + (sum >> kPrimeBits));
-  return folded % kPrime;
+  const uint64_t again = (folded & kPrime) + (folded >> kPrimeBits);
+  return again >= kPrime ? again - kPrime : again;
+}
+
+// A row's checksum is a sum over its fields, whose order does not matter.
+void AddChecksums(const Snapshot& snapshot, int64_t first_row,
+                  std::span<uint64_t> sums) {
+  for (size_t i = 0; i < snapshot.fields.size(); ++i) {
+    const StoredField& field = snapshot.fields[i];
+    const uint64_t key =
+        Hash(AsBytes(ManifestLine(snapshot.manifest->schema[i])));
+    for (int64_t row = first_row; uint64_t& sum : sums) {
+      uint64_t hash = Mix(key, Hash(field.Values(row, row + 1)));
+      for (int nth = 0; nth < field.varying_axes(); ++nth) {
+        hash = Mix(hash, field.Extent(row, nth));
+      }
+      sum += hash;
+      ++row;
+    }
+  }
 }
 
 }  // namespace
@@ -46,20 +68,20 @@ uint64_t JoinFingerprints(uint64_t first, uint64_t second,
 
 std::vector<uint64_t> ContinueFingerprints(const Snapshot& snapshot,
                                            int64_t end_row) {
-  // A row's checksum is a sum over its fields, whose order does not matter.
   std::vector<uint64_t> words(end_row - snapshot.rows);
-  for (size_t i = 0; i < snapshot.fields.size(); ++i) {
-    const StoredField& field = snapshot.fields[i];
-    const uint64_t key =
-        Hash(AsBytes(ManifestLine(snapshot.manifest->schema[i])));
-    for (int64_t row = snapshot.rows; row < end_row; ++row) {
-      uint64_t hash = Mix(key, Hash(field.Values(row, row + 1)));
-      for (int nth = 0; nth < field.varying_axes(); ++nth) {
-        hash = Mix(hash, field.Extent(row, nth));
-      }
-      words[row - snapshot.rows] += hash;
-    }
+  int64_t bytes = std::ssize(words) * 64;  // A row costs as much as that.
+  for (const StoredField& field : snapshot.fields) {
+    bytes += std::ssize(field.Values(snapshot.rows, end_row));
   }
+  const int64_t parts = std::min(std::ssize(words), 1 + bytes / (1 << 20));
+  ParallelFor(parts, [&](int64_t part) {
+    const int64_t first = std::ssize(words) * part / parts;
+    const int64_t end = std::ssize(words) * (part + 1) / parts;
+    AddChecksums(snapshot, snapshot.rows + first,
+                 std::span(words).subspan(first, end - first));
+    return absl::OkStatus();
+  }).IgnoreError();
+
   uint64_t fingerprint = snapshot.Fingerprint();
   for (uint64_t& word : words) {
     word = fingerprint = MultiplyAdd(fingerprint, kBase, word);

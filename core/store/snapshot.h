@@ -18,6 +18,10 @@ class Mirror;
 // a snapshot without a lock, whatever is pushed or dropped meanwhile. Lowering
 // `rows` in a copy gives an earlier snapshot.
 struct Snapshot {
+  // Its GPU was full at a restart, as it may be until trainers have let go of
+  // the last server's copy. Meanwhile the files serve them.
+  bool AwaitsRoom() const { return absl::IsResourceExhausted(mirror.status()); }
+
   // A hash of the rows, whichever way they were pushed.
   uint64_t Fingerprint() const;
 

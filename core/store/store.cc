@@ -90,7 +90,7 @@ absl::StatusOr<std::shared_ptr<Store>> Store::Open(Volume& volume,
   auto mirror = MirrorOn(last.device, tail);
   if (!mirror.ok()) {
     mirror = Within(mirror.status(), "it belongs on ", last.device.ToString(),
-                    ", and must be moved before it is used");
+                    ", and is not there");
   }
   return std::shared_ptr<Store>(
       new Store(std::move(tail), std::move(log), history, std::move(mirror)));
@@ -123,14 +123,17 @@ absl::Status Store::Seal() {
   std::unique_lock lock(tail_mutex_);
   if (!sealed_) {
     JAGFEED_RETURN_IF_ERROR(tail_.Release());
+    if (const auto mirror = mirror_.value_or(nullptr))
+      mirror->Trim(tail_.TakeSnapshot());
     sealed_ = true;
     Stage(tail_.rows());
   }
   return Flush(std::move(lock));
 }
 
-absl::Status Store::MoveTo(Device device) {
+absl::Status Store::MoveTo(std::optional<Device> destination) {
   std::unique_lock lock(tail_mutex_);
+  Device device = destination.value_or(device_);
   if (device == Device::Cuda()) device.ordinal = 0;
   if (device != device_ || !mirror_.ok()) {
     JAGFEED_ASSIGN_OR_RETURN(auto mirror, MirrorOn(device, tail_));
@@ -211,10 +214,11 @@ absl::Status Store::Flush(std::unique_lock<std::mutex> tail_lock) {
   tail_lock.unlock();
   const std::lock_guard log_lock(log_mutex_);
   if (flushed_ >= awaited) return absl::OkStatus();
+  std::shared_ptr<const Snapshot> snapshot;  // Freed after unlocking.
   std::unique_lock lock(mutex_);
   JAGFEED_RETURN_IF_ERROR(closed_);
   const std::vector<Commit> commits = std::exchange(staged_, {});
-  std::shared_ptr<const Snapshot> snapshot = staged_snapshot_;
+  snapshot = staged_snapshot_;
   lock.unlock();
 
   absl::Status status = tail_.Sync();

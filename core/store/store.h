@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -54,7 +55,8 @@ class Store {
 
   // Keeps a copy of the values on that GPU from now on, and after a restart, or
   // on none. After an error, the dataset is where it was.
-  absl::Status MoveTo(Device device);
+  // With no device, it tries again to get to where it belongs.
+  absl::Status MoveTo(std::optional<Device> destination);
 
   // The field's file of values, to be mapped but never written.
   absl::StatusOr<Descriptor> ShareValues(int field) const {

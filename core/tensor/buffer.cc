@@ -22,7 +22,6 @@ class HostPool final : public BufferPool {
   HostPool() : BufferPool("batches and views") {}
 
   absl::StatusOr<std::byte*> NewBlock(int64_t size) override {
-    constexpr int64_t kHugePage = int64_t{2} << 20;
     const bool huge = size >= kHugePage;
     void* block = nullptr;
     if (posix_memalign(&block, huge ? kHugePage : Buffer::kAlignment, size) !=

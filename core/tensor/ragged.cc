@@ -71,6 +71,12 @@ absl::Status RaggedBuilder::EndRow(const Shape& shape) {
   return absl::OkStatus();
 }
 
+void RaggedBuilder::Rewind(Size size) {
+  rows_ = size.rows;
+  extents_.resize(size.rows * field_.shape.varying_axes());
+  values_.resize(size.bytes);
+}
+
 Ragged RaggedBuilder::Finish() && {
   auto owner = std::make_shared<std::vector<std::byte>>(std::move(values_));
   return {field_.dtype, field_.shape.WithFirstAxis(rows_), std::move(extents_),

@@ -31,7 +31,7 @@ struct Ragged {
 };
 
 // Gathers rows one at a time, converting them to a field's dtype. After an
-// error, the builder is of no further use.
+// error, call Rewind.
 class RaggedBuilder {
  public:
   explicit RaggedBuilder(Field field) : field_(std::move(field)) {}
@@ -41,6 +41,16 @@ class RaggedBuilder {
   absl::Status Add(Scalar element);
   // Ends the current row, which has this shape.
   absl::Status EndRow(const Shape& shape);
+
+  struct Size {
+    int64_t rows;
+    int64_t bytes;
+  };
+  Size size() const { return {rows_, std::ssize(values_)}; }
+  // Goes back to a size that it had between rows.
+  void Rewind(Size size);
+
+  const Field& field() const { return field_; }
 
   Ragged Finish() &&;
 

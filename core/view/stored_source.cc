@@ -25,10 +25,12 @@ JAGFEED_VECTORIZED void Differences(const int64_t* __restrict counts,
 
 class StoredSource final : public FieldSource {
  public:
-  StoredSource(const Field& field, StoredField stored, Origin origin)
+  StoredSource(const Field& field, StoredField stored, Origin origin,
+               int64_t rows)
       : FieldSource(field.dtype, field.shape),
         field_(std::move(stored)),
-        origin_(std::move(origin)) {}
+        origin_(std::move(origin)),
+        rows_ahead_(RowsAhead(std::ssize(origin_.values), rows)) {}
 
   void FindOrigins(std::vector<Origin>& origins) const override {
     origins.push_back(origin_);
@@ -60,7 +62,7 @@ class StoredSource final : public FieldSource {
         continue;
       }
       fetched = std::max(fetched, end);
-      for (; fetched < std::min(end + kRowsAhead, rows.size()); ++fetched) {
+      for (; fetched < std::min(end + rows_ahead_, rows.size()); ++fetched) {
         Prefetch(rows[fetched]);
       }
       sink.WriteStored(run);
@@ -80,7 +82,7 @@ class StoredSource final : public FieldSource {
     const size_t fetched = sink.RefersTo(Memory::kHost) ? 0 : rows.size();
     WindowCopier copier(rank, SizeOf(dtype()), sink);
     for (size_t i = 0; i < rows.size(); ++i) {
-      if (const size_t ahead = i + kRowsAhead; ahead < fetched) {
+      if (const size_t ahead = i + rows_ahead_; ahead < fetched) {
         PrefetchWindow(Row(rows[ahead]), windows.data() + ahead * rank,
                        step_bytes);
       }
@@ -106,6 +108,7 @@ class StoredSource final : public FieldSource {
 
   const StoredField field_;
   const Origin origin_;
+  const size_t rows_ahead_;
 };
 
 }  // namespace
@@ -115,7 +118,8 @@ SourcePtr Stored(const Snapshot& snapshot, int field) {
   return std::make_shared<StoredSource>(
       snapshot.manifest->schema[field], stored,
       Origin{snapshot.manifest->instance, field,
-             stored.Values(0, snapshot.rows)});
+             stored.Values(0, snapshot.rows)},
+      snapshot.rows);
 }
 
 }  // namespace jagfeed

@@ -44,6 +44,21 @@ TEST_F(ClientTest, CreatesPushesReadsAndDrops) {
   EXPECT_THAT(dataset.Size(), Fails(StatusCode::kNotFound, "another dataset"));
 }
 
+TEST_F(ClientTest, WritesSingleRows) {
+  const Row row = Must(Make({{1, 2}}).Get(0));
+  const Dataset dataset = Make({});
+  Writer writer(dataset);
+  Must(writer.Push(row));
+  EXPECT_THAT(writer.Push({}), IsInvalid("field 'x': it is missing"));
+  EXPECT_THAT(writer.Push({{"x", {DType::kInt64, {2}, row.at("x").buffer}}}),
+              IsInvalid("do not match"));
+  Must(writer.Push(row));
+  EXPECT_EQ(Must(dataset.Size()), 0);
+  Must(writer.Flush());
+  EXPECT_THAT(Flat(DType::kInt32, Must(dataset.Slice("x", ":")).values.span()),
+              ElementsAre(1, 2, 1, 2));
+}
+
 TEST_F(ClientTest, RefusesColumnsThatLie) {
   const Dataset dataset = Make({});
   const auto push = [&](const std::vector<int64_t>& extents) {

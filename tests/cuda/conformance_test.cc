@@ -198,7 +198,8 @@ class ConformanceTest : public Served,
                    mark);
       }
     }
-    by_transport_ += Must(loader.transport()) == back_end.transport ? 1 : 0;
+    by_transport_ +=
+        Must(loader.route()).transport == back_end.transport ? 1 : 0;
     return expected.batches.size();
   }
 

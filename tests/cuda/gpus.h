@@ -37,7 +37,8 @@ inline std::vector<int64_t> ReadOn(Device device, const View& view,
         Flat(Must(batch.fields[0].values.ToHost()));
     values.insert(values.end(), more.begin(), more.end());
   }
-  EXPECT_EQ(Must(loader.transport()), expected);
+  EXPECT_EQ(Must(loader.route()).transport, expected)
+      << Must(loader.route()).obstacle;
   return values;
 }
 

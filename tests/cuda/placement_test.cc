@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "absl/time/clock.h"
 #include "cuda/gpus.h"
 
 namespace jagfeed {
@@ -67,7 +68,7 @@ TEST_F(PlacementTest, GrowsUnderALoader) {
     EXPECT_TRUE(Flat(Must(ReadPass(loader).at(0).fields[0].values.ToHost())) ==
                 expected);
   }
-  EXPECT_EQ(Must(loader.transport()), kSharedGpuMemory);
+  EXPECT_EQ(Must(loader.route()).transport, kSharedGpuMemory);
 }
 
 TEST_F(PlacementTest, RunningOutLeavesTheDatasetWholeWhereItWas) {
@@ -92,19 +93,35 @@ TEST_F(PlacementTest, RunningOutLeavesTheDatasetWholeWhereItWas) {
   EXPECT_THAT(ReadOn(kGpu, small, kSharedGpuMemory), ElementsAre(1, 2, 3, 4));
 }
 
-TEST_F(PlacementTest, ARestartWithoutRoomSaysSoUntilItIsMoved) {
+TEST_F(PlacementTest, AfterARestartTheFilesServeUntilThereIsRoom) {
   const Dataset dataset = Make({{5}});
   Must(dataset.Extend(Counting(64 * kMiB)));
   Must(dataset.MoveTo(kGpu));
+  const View first = Must(dataset.Range(Index::Range(0, 1)));
   server_.reset();
-  const std::unique_ptr<cuda::Range> hog = Hog(/*spared=*/16 * kMiB);
+  std::unique_ptr<cuda::Range> hog = Hog(/*spared=*/48 * kMiB);
   server_ = Start();
-  const auto misplaced =
-      Fails(StatusCode::kResourceExhausted, "it belongs on cuda:0");
-  EXPECT_THAT(dataset.Get(0), misplaced);
-  EXPECT_THAT(dataset.Extend(Counting(4)), misplaced);
-  Must(dataset.MoveTo({}));
-  EXPECT_THAT(Flat(Must(dataset.Get(0)).at("x")), ElementsAre(5));
+  EXPECT_THAT(ReadOn(kGpu, first, kSharedMemory), ElementsAre(5));
+  EXPECT_THAT(dataset.Extend(Counting(4)),
+              Fails(StatusCode::kResourceExhausted, "it belongs on cuda:0"));
+
+  hog.reset();
+  while (!dataset.Extend(Counting(4)).ok())
+    absl::SleepFor(absl::Milliseconds(50));
+  EXPECT_THAT(ReadOn(kGpu, first, kSharedGpuMemory), ElementsAre(5));
+}
+
+TEST_F(PlacementTest, RoomToGrowGivesWayToAPushThatFits) {
+  const Dataset dataset = Must(client_.Create(
+      "d", {{"x", DType::kInt32, {kVaries}}, {"y", DType::kInt32, {kVaries}}},
+      {.device = kGpu}));
+  const auto extend = [&](int64_t x, int64_t y) {
+    return dataset.Extend(
+        {{"x", Counting(x).at("x")}, {"y", Counting(y).at("x")}});
+  };
+  Must(extend(128 * kMiB, 0));
+  const std::unique_ptr<cuda::Range> hog = Hog(/*spared=*/20 * kMiB);
+  Must(extend(4, 10 * kMiB));
 }
 
 TEST_F(PlacementTest, AnEpochOutlivesItsDatasetAndItsServer) {

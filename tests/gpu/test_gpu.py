@@ -38,7 +38,7 @@ def test_batches_are_those_of_the_host(client, device, shared_memory, transport,
     dataset = jagfeed.connect(client.address, shared_memory=shared_memory)["d"]
     view = dataset.transform(x=col("x")[::-1].append(2).cast("bfloat16"))
     loader = view.batches(8, shuffle=True, pad=-1, device="cuda", **layout)
-    assert loader.transport == transport
+    assert (loader.transport_obstacle, loader.transport) == (None, transport)
     for there, here in zip(loader, view.batches(8, shuffle=True, pad=-1, **layout), strict=True):
         assert_same(there["x"].numpy(), here["x"])
         assert_same(there["n"].numpy(), here["n"])
@@ -53,7 +53,7 @@ def test_to_moves_a_dataset_and_loaders_follow(client):
     for device, transport in [("cuda:0", "shared_gpu_memory"), ("cpu", "shared_memory")]:
         assert dataset.to(device).device == device
         (batch,) = loader
-        assert loader.transport == transport
+        assert (loader.transport_obstacle, loader.transport) == (None, transport)
         assert_same(batch["x"].numpy(), np.concatenate(x))
         assert_same(dataset[7]["x"], x[7])
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import assert_same, eventually, process_status, python, scrape, stock_channel
+from support import assert_same, eventually, process_status, python, refused, scrape, stock_channel
 
 import jagfeed
 
@@ -55,6 +55,7 @@ def test_a_socket_out_of_reach_means_grpc_until_the_next_server(standalone, tmp_
     for _ in range(2):
         assert_same(read(loader), ROWS)
         assert loader.transport == "grpc"
+        assert "cannot connect to" in loader.transport_obstacle
     assert not [name for name in scrape(server) if "ShareMemory" in name]
 
     for _ in range(2):  # The second finds the socket of the first.
@@ -173,3 +174,24 @@ for attempt in (lambda: os.open(path, os.O_RDWR), lambda: os.fchmod({descriptor}
     with python(code, pass_fds=[descriptor]) as other_user:
         assert other_user.stdout.read().split() == ["refused"] * 2
     os.close(descriptor)
+
+
+@pytest.mark.parametrize("layout", ["padded", "ragged", "packed"])
+def test_large_batches_and_slices_are_those_of_grpc(standalone, layout):
+    server = standalone("--in-memory")
+    lengths = np.random.default_rng(0).integers(3000, size=4000)
+    fill(server, jagfeed.Ragged(ROWS.ravel()[: lengths.sum()], np.cumsum([0, *lengths])))
+    x = jagfeed.col("x")
+    options = {"layout": layout, "pad": -1} | ({"pack_length": 4096} if layout == "packed" else {})
+    results, sent = [], []
+    for shared_memory in (True, False):
+        dataset = jagfeed.connect(server.address, shared_memory=shared_memory)["d"]
+        view = dataset.shuffle().transform(x=x[::-1].append(2).cast("int64"), y=x.prepend(1), n=7)
+        batch = view.batch(range(len(view)), **options)
+        results.append([*batch.values(), dataset["x"][:, 1:].values])
+        sent.append(scrape(server)["jagfeed_sent_bytes_total"])
+        with refused(ValueError, r"row \d+: value 65536 does not fit uint16"):
+            dataset.transform(x=x.cast("uint16"))["x"][:]
+    for shared, received in zip(*results, strict=True):
+        assert_same(shared, received)
+    assert sent[0] < sent[1] / 20

@@ -43,23 +43,17 @@ absl::StatusOr<std::optional<StepBatch>> BatchStream::Next() {
 
 absl::StatusOr<std::optional<StepBatch>> BatchStream::NextInEpoch() {
   std::optional<StepBatch> next;
-  const auto read = [&] { return Read(next); };
-  absl::Status status = WithCall(read);
-  if (absl::IsInvalidArgument(status) && best_ != Transport::kGrpc) {
-    // A value did not fit a cast. If the server casts it, it names the row.
-    best_ = Transport::kGrpc;
-    status = WithCall(read);
-  }
-  JAGFEED_RETURN_IF_ERROR(status);
+  JAGFEED_RETURN_IF_ERROR(WithServersErrors(
+      best_, [&] { return WithCall([&] { return Read(next); }); }));
   if (next && request_.has_epoch()) {
     request_.mutable_epoch()->mutable_cursor()->set_position(next->end);
   }
   return next;
 }
 
-absl::StatusOr<Transport> BatchStream::transport() {
+absl::StatusOr<Route> BatchStream::route() {
   JAGFEED_RETURN_IF_ERROR(WithCall(absl::OkStatus));
-  return call_->transport();
+  return call_->route();
 }
 
 absl::Status BatchStream::WithCall(absl::FunctionRef<absl::Status()> use) {

@@ -48,7 +48,7 @@ class BatchStream {
   ~BatchStream();
 
   // Starts the call, if it has not started.
-  absl::StatusOr<Transport> transport();
+  absl::StatusOr<Route> route();
 
   // Empty at the end.
   absl::StatusOr<std::optional<StepBatch>> Next();

@@ -4,10 +4,8 @@
 
 namespace jagfeed::internal {
 
-absl::StatusOr<std::shared_ptr<Delivery>> Delivery::Create(Device device,
-                                                           Transport best) {
+absl::StatusOr<std::shared_ptr<Delivery>> Delivery::Create(Device device) {
   auto delivery = std::make_shared<Delivery>();
-  delivery->best_ = device.is_gpu ? Transport::kSharedGpuMemory : best;
   if (device.is_gpu) {
     JAGFEED_RETURN_IF_ERROR(CheckNotForked());
     JAGFEED_ASSIGN_OR_RETURN(cuda::Gpu* const gpu, cuda::Gpu::Open(device));
@@ -20,12 +18,14 @@ void Delivery::Note(const RowsCall& call) {
   std::vector<Mapping> mappings = call.mappings();
   const std::lock_guard lock(mutex_);
   mappings_.swap(mappings);
-  transport_ = call.transport();
+  // A socket that was out of reach is not tried again, but is still the reason.
+  if (!route_ || route_->transport != call.route().transport)
+    route_ = call.route();
 }
 
-std::optional<Transport> Delivery::transport() const {
+std::optional<Route> Delivery::route() const {
   const std::lock_guard lock(mutex_);
-  return transport_;
+  return route_;
 }
 
 }  // namespace jagfeed::internal

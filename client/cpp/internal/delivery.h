@@ -20,11 +20,11 @@ class RowsCall;
 // next. Thread-safe.
 class Delivery {
  public:
-  // On the host, values come by no better a transport than `best`.
-  static absl::StatusOr<std::shared_ptr<Delivery>> Create(Device device,
-                                                          Transport best);
+  static absl::StatusOr<std::shared_ptr<Delivery>> Create(Device device);
 
-  Transport best() const { return best_; }
+  Transport best() const {
+    return collator_ ? Transport::kSharedGpuMemory : Transport::kSharedMemory;
+  }
   cuda::Gpu* gpu() const { return collator_ ? &collator_->gpu() : nullptr; }
 
   absl::StatusOr<Batch> Collate(const BatchLayout& layout, Step step,
@@ -38,15 +38,14 @@ class Delivery {
   void Note(const RowsCall& call);
 
   // That of the last call.
-  std::optional<Transport> transport() const;
+  std::optional<Route> route() const;
 
  private:
-  Transport best_ = Transport::kGrpc;
   std::shared_ptr<cuda::Collator> collator_;
 
   mutable std::mutex mutex_;  // Guards the members below.
   std::vector<Mapping> mappings_;
-  std::optional<Transport> transport_;
+  std::optional<Route> route_;
 };
 
 }  // namespace jagfeed::internal

@@ -105,6 +105,15 @@ absl::StatusOr<Mapping> Mapper::Map(const v1::RowsHeader& header,
   return mapping;
 }
 
+void Mapper::Linger(std::vector<Mapping> mappings) {
+  auto alarm = std::make_unique<grpc::Alarm>();
+  alarm->Set(
+      std::chrono::system_clock::now() + std::chrono::seconds(1),
+      [held = std::move(mappings)](bool /*expired*/) mutable { held.clear(); });
+  const std::lock_guard lock(mutex_);
+  lingering_.swap(alarm);
+}
+
 std::string Mapper::unreachable_server() const {
   const std::lock_guard lock(mutex_);
   return unreachable_server_;

@@ -6,8 +6,10 @@
 #include <mutex>
 #include <string>
 #include <tuple>
+#include <vector>
 
 #include "absl/status/statusor.h"
+#include "grpcpp/alarm.h"
 #include "jagfeed/client/client_options.h"
 #include "jagfeed/core/collate/run_list.h"
 #include "jagfeed/core/cuda/gpu.h"
@@ -32,6 +34,10 @@ class Mapper {
                               const v1::Region& region, cuda::Gpu* gpu,
                               const Interrupt& interrupt);
 
+  // Holds these for a second, or until the next call, so that a loop of single
+  // reads maps them only once.
+  void Linger(std::vector<Mapping> mappings);
+
   // The last server whose socket was out of reach.
   std::string unreachable_server() const;
 
@@ -44,6 +50,7 @@ class Mapper {
   mutable std::mutex mutex_;  // Guards the members below.
   std::map<Key, std::weak_ptr<const Region>> mappings_;
   std::string unreachable_server_;
+  std::unique_ptr<grpc::Alarm> lingering_;
 };
 
 }  // namespace jagfeed::internal

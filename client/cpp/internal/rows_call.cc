@@ -6,26 +6,42 @@
 
 namespace jagfeed::internal {
 
+absl::Status WithServersErrors(Transport& best,
+                               absl::FunctionRef<absl::Status()> read) {
+  absl::Status status = read();
+  if (!absl::IsInvalidArgument(status) || best == Transport::kGrpc)
+    return status;
+  best = Transport::kGrpc;
+  return read();
+}
+
 absl::Status RowsCall::Start(v1::StreamRowsRequest request, Transport best,
                              cuda::Gpu* gpu) {
   using enum Transport;
   dataset_ = wire::ViewOf(request).dataset();
   if (connection_.mapper() == nullptr) best = kGrpc;
-  for (;; best = transport_ == kSharedGpuMemory ? kSharedMemory : kGrpc) {
+  for (;; best = route_.transport == kSharedGpuMemory ? kSharedMemory : kGrpc) {
     request.clear_sharing();
     if (best != kGrpc) {
       v1::Sharing& sharing = *request.mutable_sharing();
       sharing.set_unless_server(connection_.mapper()->unreachable_server());
+      // A new mapping costs as much as receiving this does.
+      sharing.set_least_bytes(gpu == nullptr ? 4 << 20 : 0);
       if (best == kSharedGpuMemory) sharing.set_gpu_uuid(gpu->uuid());
     }
     JAGFEED_RETURN_IF_ERROR(Send(request));
-    transport_ = kGrpc;
+    route_.transport = kGrpc;
     mappings_.clear();
     if (best == kGrpc || !rows_->shared()) return absl::OkStatus();
 
     absl::Status mapped = MapRegions(best == kSharedGpuMemory ? gpu : nullptr);
-    if (mapped.ok() || absl::IsUnavailable(mapped) || absl::IsCancelled(mapped))
+    if (mapped.ok() && !request.has_epoch())
+      connection_.mapper()->Linger(mappings_);
+    if (mapped.ok() || absl::IsUnavailable(mapped) ||
+        absl::IsCancelled(mapped)) {
       return mapped;
+    }
+    route_.obstacle.Update(mapped);
   }
 }
 
@@ -42,7 +58,7 @@ absl::Status RowsCall::Send(const v1::StreamRowsRequest& request) {
 }
 
 absl::Status RowsCall::MapRegions(cuda::Gpu* gpu) {
-  transport_ = Transport::kSharedMemory;
+  route_.transport = Transport::kSharedMemory;
   std::vector<std::vector<Region>> fields;
   for (const v1::FieldCoding& coding : rows_->header().codings()) {
     std::vector<Region>& regions = fields.emplace_back();
@@ -50,7 +66,7 @@ absl::Status RowsCall::MapRegions(cuda::Gpu* gpu) {
       if (!region.gpu_copy().empty()) {
         if (gpu == nullptr)
           return wire::MalformedReply("it shares a GPU unasked");
-        transport_ = Transport::kSharedGpuMemory;
+        route_.transport = Transport::kSharedGpuMemory;
       }
       JAGFEED_ASSIGN_OR_RETURN(
           Mapping mapping,

@@ -14,6 +14,11 @@
 
 namespace jagfeed::internal {
 
+// With shared memory the client does every cast, and cannot say in which row a
+// value did not fit. So then this lowers `best`, and reads again.
+absl::Status WithServersErrors(Transport& best,
+                               absl::FunctionRef<absl::Status()> read);
+
 // One attempt at a StreamRows call, by the best transport that works.
 class RowsCall {
  public:
@@ -34,7 +39,7 @@ class RowsCall {
 
   // These are for after that.
   wire::RowDecoder& rows() { return *rows_; }
-  Transport transport() const { return transport_; }
+  const Route& route() const { return route_; }
   const std::vector<Mapping>& mappings() const { return mappings_; }
   void Poll() { call_->Poll(); }
 
@@ -54,7 +59,7 @@ class RowsCall {
 
   std::unique_ptr<Call> call_;
   std::unique_ptr<wire::RowDecoder> rows_;
-  Transport transport_ = Transport::kGrpc;
+  Route route_;
   std::vector<Mapping> mappings_;
   std::string dataset_;
   absl::Status failure_;

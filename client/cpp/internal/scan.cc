@@ -21,16 +21,18 @@ absl::StatusOr<Result> Scan(
     absl::FunctionRef<absl::StatusOr<Result>(RowDecoder&)> read) {
   absl::StatusOr<Result> result;
   const Interrupt& interrupt = view.connection->interrupt();
-  JAGFEED_RETURN_IF_ERROR(view.Retry(interrupt, [&] {
+  Transport best = Transport::kSharedMemory;
+  const auto attempt = [&] {
     RowsCall call(*view.connection, interrupt);
-    JAGFEED_RETURN_IF_ERROR(
-        call.Explain(call.Start(request, Transport::kGrpc)));
+    JAGFEED_RETURN_IF_ERROR(call.Explain(call.Start(request, best)));
     if (call.rows().header().fields_size() != fields) {
       return wire::MalformedReply("it has the wrong number of fields");
     }
     result = read(call.rows());
     return call.Explain(result.status());
-  }));
+  };
+  JAGFEED_RETURN_IF_ERROR(
+      WithServersErrors(best, [&] { return view.Retry(interrupt, attempt); }));
   return result;
 }
 

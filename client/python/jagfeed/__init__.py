@@ -14,6 +14,7 @@ from jagfeed._native import GpuArray
 from jagfeed._ragged import Ragged
 from jagfeed._server import Server, serve
 from jagfeed._view import View
+from jagfeed._writer import Writer
 from jagfeed.errors import Error
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "Ragged",
     "Server",
     "View",
+    "Writer",
     "col",
     "concat",
     "connect",

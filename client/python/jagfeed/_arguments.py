@@ -5,7 +5,7 @@ import enum
 import numbers
 import operator
 import reprlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeAlias, TypeVar
 
 import ml_dtypes  # noqa: F401 - teaches NumPy the name "bfloat16"
@@ -144,3 +144,9 @@ def plain_bits(value: object) -> tuple[Array, str]:
 def device(value: object) -> _native.Device:
     """From text, or from what prints as that, such as a `torch.device`."""
     return _native.Device.parse(text("device", str(value)))
+
+
+def by_field(values: object) -> Mapping[str, Any]:
+    if not isinstance(values, Mapping):
+        raise wrong_type("what is pushed", "a mapping from field names", values)
+    return values

@@ -6,6 +6,7 @@ import numpy as np
 from jagfeed import _arguments, _native, _ragged
 from jagfeed._ragged import Ragged
 from jagfeed._view import View
+from jagfeed._writer import Writer
 from jagfeed.errors import InvalidArgumentError
 
 if TYPE_CHECKING:
@@ -39,7 +40,9 @@ class Dataset(View):
 
     def push(self, row: Mapping[str, Any]) -> int:
         """Adds one row, and returns its id."""
-        return self.extend({name: [value] for name, value in _by_field(row).items()}).start
+        return self.extend(
+            {name: [value] for name, value in _arguments.by_field(row).items()}
+        ).start
 
     def extend(self, columns: Mapping[str, Any]) -> range:
         """Adds all of the rows or none, and returns their ids.
@@ -48,13 +51,17 @@ class Dataset(View):
         its first axis, or a list of rows. Values convert to the field's dtype if they fit.
         """
         converted = {}
-        for name, column in _by_field(columns).items():
+        for name, column in _arguments.by_field(columns).items():
             with _arguments.within(f"dataset {self.name!r}: field {name!r}"):
                 if name not in self._fields:
                     raise InvalidArgumentError(f"it is not among {list(self._fields)}")
                 converted[name] = _to_native(self._fields[name], column)
         rows = self._dataset.extend(converted)
         return range(rows.begin, rows.end)
+
+    def writer(self) -> Writer:
+        """For many single rows: `with ds.writer() as writer: writer.push(row)`."""
+        return Writer(self._dataset)
 
     def seal(self) -> None:
         """Refuses further pushes, for good."""
@@ -76,12 +83,6 @@ class Dataset(View):
     def wait(self, rows: int, timeout: float | None = None) -> None:
         """Waits until there are at least `rows` rows."""
         self._dataset.wait(_arguments.integer("rows", rows), _arguments.seconds("timeout", timeout))
-
-
-def _by_field(values: object) -> Mapping[str, Any]:
-    if not isinstance(values, Mapping):
-        raise _arguments.wrong_type("what is pushed", "a mapping from field names", values)
-    return values
 
 
 def _to_native(field: _native.Field, column: object) -> _native.Ragged:

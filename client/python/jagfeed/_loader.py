@@ -48,7 +48,12 @@ class Loader(Chain[Batch]):
     @property
     def transport(self) -> str:
         """How values arrive: "grpc", "shared_memory" or "shared_gpu_memory"."""
-        return self._native.transport().name
+        return self._native.route().transport.name
+
+    @property
+    def transport_obstacle(self) -> str | None:
+        """Why a better transport failed, if one was tried."""
+        return self._native.route().obstacle or None
 
     def peek(self) -> Batch | None:
         """The batch that comes next, or None at the end of a pass. Moves nothing."""

@@ -3,7 +3,9 @@
 
 #include "arrays.h"
 #include "bindings.h"
+#include "columns.h"
 #include "jagfeed/client/client.h"
+#include "jagfeed/core/base/status.h"
 
 namespace jagfeed::python {
 namespace {
@@ -64,6 +66,24 @@ void BindView(nb::module_& module) {
              });
 }
 
+void PushRow(Writer& writer, const nb::dict& row) {
+  if (writer.full()) Blocking([&] { return writer.Flush(); });
+  const Dataset& dataset = writer.dataset();
+  if (row.size() > dataset.schema().size()) {
+    for (const auto& [name, value] : row) {
+      Unwrap(InDataset(
+          FindArgumentField(dataset.schema(), nb::str(name).c_str()).status(),
+          dataset.name()));
+    }
+  }
+  Unwrap(writer.Add([&](RaggedBuilder& builder) {
+    const nb::object value = nb::borrow(
+        PyDict_GetItemString(row.ptr(), builder.field().name.c_str()));
+    return value.is_valid() ? AddRow(value, builder)
+                            : InvalidArgument("it is missing from the row");
+  }));
+}
+
 void BindDataset(nb::module_& module) {
   nb::class_<DatasetInfo>(module, "DatasetInfo")
       .def_ro("rows", &DatasetInfo::rows)
@@ -76,10 +96,19 @@ void BindDataset(nb::module_& module) {
       .def_ro("begin", &RowRange::begin)
       .def_ro("end", &RowRange::end);
 
+  nb::class_<Writer>(module, "Writer")
+      .def(nb::init<Dataset>())
+      .def("push", PushRow)
+      .def("flush", BlockingMethod(&Writer::Flush));
+
   nb::class_<Dataset, View>(module, "Dataset")
       .def(nb::init<View>())
       .def("describe", BlockingMethod(&Dataset::Describe))
-      .def("extend", BlockingMethod(&Dataset::Extend))
+      .def("extend",
+           [](const Dataset& self,
+              const std::map<std::string, Ragged>& columns) {
+             return Blocking([&] { return self.Extend(columns); });
+           })
       .def("snapshot", BlockingMethod(&Dataset::Snapshot))
       .def("move_to", BlockingMethod(&Dataset::MoveTo))
       .def("seal", BlockingMethod(&Dataset::Seal))

@@ -109,8 +109,14 @@ void BindLoader(nb::module_& module) {
       .value("shared_memory", Transport::kSharedMemory)
       .value("shared_gpu_memory", Transport::kSharedGpuMemory);
 
+  nb::class_<Route>(module, "Route")
+      .def_ro("transport", &Route::transport)
+      .def_prop_ro("obstacle", [](const Route& self) {
+        return std::string(self.obstacle.message());
+      });
+
   nb::class_<Loader>(module, "Loader")
-      .def("transport", BlockingMethod(&Loader::transport))
+      .def("route", BlockingMethod(&Loader::route))
       .def("begin", BlockingMethod(&Loader::Begin))
       .def("steps", BlockingMethod(&Loader::Steps))
       .def("peek", BlockingMethod(&Loader::Peek))

@@ -15,7 +15,8 @@ namespace {
 
 class RowReader {
  public:
-  explicit RowReader(const Field& field) : field_(field), builder_(field) {}
+  explicit RowReader(RaggedBuilder& builder)
+      : field_(builder.field()), builder_(builder) {}
 
   absl::Status AddRow(nb::handle row) {
     shape_ = {};
@@ -28,8 +29,6 @@ class RowReader {
     }
     return builder_.EndRow(shape_);
   }
-
-  Ragged Finish() && { return std::move(builder_).Finish(); }
 
  private:
   absl::Status Visit(nb::handle item, int axis) {
@@ -44,6 +43,8 @@ class RowReader {
           item);  // Code that runs meanwhile cannot change it.
       if (!ExpectSize(axis, static_cast<int64_t>(items.size())))
         return Jagged();
+      if (AddPlainIntegers(items))
+        return ExpectRank(axis + 1) ? absl::OkStatus() : Jagged();
       for (const nb::handle inner : items) {
         JAGFEED_RETURN_IF_ERROR(Visit(inner, axis + 1));
       }
@@ -65,6 +66,22 @@ class RowReader {
     if (!ExpectRank(axis)) return Jagged();
     JAGFEED_RETURN_IF_ERROR(Flush());
     return builder_.Add(tensor.dtype, tensor.buffer.span());
+  }
+
+  // The commonest list of all. False, having added nothing, for any other.
+  bool AddPlainIntegers(const nb::tuple& items) {
+    if (!floats_.empty() || items.empty()) return false;
+    const size_t before = integers_.size();
+    integers_.resize(before + items.size());
+    for (int64_t* out = &integers_[before]; const nb::handle item : items) {
+      int overflow = PyLong_CheckExact(item.ptr()) ? 0 : 1;
+      if (overflow == 0)
+        *out++ = PyLong_AsLongLongAndOverflow(item.ptr(), &overflow);
+      if (overflow == 0) continue;
+      integers_.resize(before);
+      return false;
+    }
+    return true;
   }
 
   absl::Status AddNumber(nb::handle number) {
@@ -111,7 +128,7 @@ class RowReader {
   }
 
   const Field& field_;
-  RaggedBuilder builder_;
+  RaggedBuilder& builder_;
   // Of the current row.
   Shape shape_;
   std::optional<int> rank_;
@@ -124,12 +141,17 @@ class RowReader {
 
 absl::StatusOr<Ragged> RaggedFromRows(const Field& field,
                                       const nb::list& rows) {
-  RowReader reader(field);
+  RaggedBuilder builder(field);
+  RowReader reader(builder);
   for (size_t row = 0; row < rows.size(); ++row) {
     const nb::object item = rows[row];
     JAGFEED_RETURN_IF_ERROR(Within(reader.AddRow(item), "row ", row));
   }
-  return std::move(reader).Finish();
+  return std::move(builder).Finish();
+}
+
+absl::Status AddRow(nb::handle row, RaggedBuilder& builder) {
+  return RowReader(builder).AddRow(row);
 }
 
 }  // namespace jagfeed::python

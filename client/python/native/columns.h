@@ -12,6 +12,9 @@ namespace jagfeed::python {
 // or empty row among integers would round them all to float64.
 absl::StatusOr<Ragged> RaggedFromRows(const Field& field, const nb::list& rows);
 
+// The same for one row.
+absl::Status AddRow(nb::handle row, RaggedBuilder& builder);
+
 }  // namespace jagfeed::python
 
 #endif  // JAGFEED_CLIENT_PYTHON_NATIVE_COLUMNS_H_

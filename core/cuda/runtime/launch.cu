@@ -5,9 +5,10 @@
 
 namespace jagfeed::cuda {
 
-// With four blocks on each multiprocessor, it has 64 KiB of loads in flight.
-__global__ void __launch_bounds__(kThreads, 4)
-    GatherKernel(const Tables tables) {
+// With three blocks on each multiprocessor, it has up to 48 KiB of loads in
+// flight.
+__global__ void __launch_bounds__(kThreads, 3)
+    GatherKernel(const __grid_constant__ Tables tables) {
   GatherThread(tables, blockIdx.x, threadIdx.x);
 }
 

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <bit>
 #include <mutex>
 #include <vector>
@@ -58,18 +57,12 @@ class VirtualRange final : public Range {
     if (size <= size_) return absl::OkStatus();
     if (size > capacity_)
       return ResourceExhausted("it has ", capacity_, " bytes in all");
-    const auto grow_to = [&](int64_t end) {
-      const int64_t added = RoundUp(std::min(end, capacity_), granule_) - size_;
-      return context_.Run([&] {
-        CUmemGenericAllocationHandle handle = 0;
-        JAGFEED_CUDA(driver().cuMemCreate(&handle, added, &properties_, 0));
-        return Append(handle, added);
-      });
-    };
-    // Growing by an eighth keeps the segments few, however small the pushes.
-    const int64_t ample = size_ + size_ / 8;
-    return ample > size && grow_to(ample).ok() ? absl::OkStatus()
-                                               : grow_to(size);
+    const int64_t added = RoundUp(size, granule_) - size_;
+    return context_.Run([&] {
+      CUmemGenericAllocationHandle handle = 0;
+      JAGFEED_CUDA(driver().cuMemCreate(&handle, added, &properties_, 0));
+      return Append(handle, added);
+    });
   }
 
   void Shrink(int64_t size) override {

@@ -60,7 +60,7 @@ def rates(transport: str, address: str, streams: int, seconds: float) -> Array:
 
 
 def run(shrink: int) -> Report:
-    seconds = max(4 / shrink, 0.3)
+    seconds = max(8 / shrink, 0.3)
     yield f"{STREAMS} streams of wiki rows. Target: 0.8x in all, evenly shared"
     with serve() as server:
         load(jagfeed.connect(server.address), WORKLOAD.shrunk(shrink).draw())

@@ -5,8 +5,10 @@ set(generated ${JAGFEED_INCLUDE_DIR}/jagfeed/v1)
 list(TRANSFORM protos REPLACE ".*/(.*)\\.proto" "${generated}/\\1.pb.cc"
      OUTPUT_VARIABLE messages)
 set(service ${generated}/service.grpc.pb.cc)
+set(headers ${messages} ${service})
+list(TRANSFORM headers REPLACE "cc$" "h")
 add_custom_command(
-  OUTPUT ${messages} ${service}
+  OUTPUT ${messages} ${service} ${headers}
   COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR} ${protos}
           --cpp_out=${JAGFEED_INCLUDE_DIR} --grpc_out=${JAGFEED_INCLUDE_DIR}
           --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>

@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 
+#include "jagfeed/core/base/extremes.h"
 #include "jagfeed/core/base/limits.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/proto/convert_view.h"
@@ -181,7 +182,7 @@ absl::StatusOr<std::vector<int64_t>> RowDecoder::Measure(int field,
   std::vector<int64_t> extents(rows.size() * axes);
   JAGFEED_RETURN_IF_ERROR(ReadWords(extents));
   if (axes == 1 && !extents.empty()) {  // The extremes speak for the rest.
-    const auto [least, most] = std::ranges::minmax(extents);
+    const auto [least, most] = ExtremesOf(extents);
     for (const int64_t extent : {least, most}) {
       JAGFEED_RETURN_IF_ERROR(
           CheckRowSize(sent.dtype, sent.shape.WithExtents(&extent)));

@@ -1,7 +1,6 @@
 #include "jagfeed/server/service.h"
 
 #include <algorithm>
-#include <thread>
 #include <utility>
 
 #include "jagfeed/core/base/memory_budget.h"
@@ -222,23 +221,27 @@ class Service final : public Base {
                         const grpc::ByteBuffer* bytes) override {
     return Serve<v1::StreamBatchesRequest>(*bytes);
   }
-  Stream* StreamRows(StreamContext* /*context*/,
-                     const grpc::ByteBuffer* bytes) override {
-    return Serve<v1::StreamRowsRequest>(*bytes, std::cref(hand_over_));
+  grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>* StreamRows(
+      StreamContext* /*context*/) override {
+    return NewCreditedStream(
+        OpenerOf<v1::StreamRowsRequest>(std::cref(hand_over_)), streams_);
   }
 
  private:
-  // Parses a request and answers it, all on workers.
   template <typename Request>
-  Stream* Serve(const grpc::ByteBuffer& bytes, auto... extras) {
-    return new ReplyStream(
-        [this, bytes, extras...](std::string& dataset) -> OpenedReply {
-          Request request;
-          JAGFEED_RETURN_IF_ERROR(wire::Parse(bytes, request));
-          dataset = wire::ViewOf(request).dataset();
-          return OpenReply(planner_, request, extras...);
-        },
-        openers_, workers_, metrics_);
+  Stream* Serve(const grpc::ByteBuffer& bytes) {
+    return NewReplyStream(bytes, OpenerOf<Request>(), streams_);
+  }
+
+  template <typename Request>
+  Opener OpenerOf(auto... extras) const {
+    return [this, extras...](const grpc::ByteBuffer& bytes,
+                             std::string& dataset) -> OpenedReply {
+      Request request;
+      JAGFEED_RETURN_IF_ERROR(wire::Parse(bytes, request));
+      dataset = wire::ViewOf(request).dataset();
+      return OpenReply(planner_, request, extras...);
+    };
   }
 
   Catalog& catalog_;
@@ -249,10 +252,7 @@ class Service final : public Base {
   Cache cache_{UsableMemory() / 10};
   const Resolver resolver_{catalog_, cache_};
   const Planner planner_{resolver_, cache_};
-  // Enough for every rank of a large job to wait for one plan.
-  WorkerPool openers_{2048};
-  // More than the cores on a small machine: a gather may wait for the disk.
-  WorkerPool workers_{std::max(4U, std::thread::hardware_concurrency())};
+  StreamWorkers streams_{metrics_};
 };
 
 }  // namespace

@@ -23,9 +23,14 @@ inline size_t RowsAhead(int64_t bytes, int64_t rows) {
 inline void PrefetchStart(Bytes run) {
   constexpr size_t kLine = 64;
   constexpr size_t kMost = 32 * kLine;
-  const size_t size = std::min(run.size(), kMost);
-  for (size_t at = 0; at < size; at += kLine) __builtin_prefetch(&run[at]);
-  if (size > 0) __builtin_prefetch(&run[size - 1]);
+  if (run.empty()) return;
+  // With no branch for a short run, whose size could not be predicted.
+  const size_t last = std::min(run.size(), kMost) - 1;
+  __builtin_prefetch(run.data());
+  __builtin_prefetch(&run[std::min(kLine, last)]);
+  for (size_t at = 2 * kLine; at < last; at += kLine)
+    __builtin_prefetch(&run[at]);
+  __builtin_prefetch(&run[last]);
   // Without this, GCC finds that the function has no effect, and drops its
   // calls.
   asm volatile("");

@@ -10,7 +10,16 @@ PaddingSink::PaddingSink(const FieldLayout& layout,
     : lines_(layout, extents, output.shape, SizeOf(output.dtype)),
       pad_(Load<uint64_t>(layout.pad.data())),
       output_(output.buffer.span()),
-      out_(output_.data()) {}
+      out_(output_.data()) {
+  // Short gaps are quicker to fill all at once, while the batch is in cache.
+  constexpr size_t kShortSlot = 512;
+  constexpr size_t kInCache = 1 << 20;
+  if (layout.Is(Layout::kPadded) &&
+      output_.size() <= std::min(kInCache, output.shape[0] * kShortSlot)) {
+    Finish();
+    padded_ = true;
+  }
+}
 
 inline void PaddingSink::PadUpTo(std::byte* end) {
   const uint64_t pattern = pad_;
@@ -24,14 +33,15 @@ inline void PaddingSink::PadUpTo(std::byte* end) {
     }
     std::memcpy(at, &pattern, end - at);
   }
-  out_ = end;
 }
 
 void PaddingSink::Write(Bytes run) {
   while (!run.empty()) {
     if (room_ == 0) {
       const Lines::Line line = lines_.Next();
-      PadUpTo(output_.data() + line.start);
+      std::byte* const start = output_.data() + line.start;
+      if (!padded_) PadUpTo(start);
+      out_ = start;
       room_ = line.size;
     }
     const int64_t size = std::min(room_, std::ssize(run));
@@ -42,6 +52,8 @@ void PaddingSink::Write(Bytes run) {
   }
 }
 
-void PaddingSink::Finish() { PadUpTo(output_.data() + output_.size()); }
+void PaddingSink::Finish() {
+  if (!padded_) PadUpTo(output_.data() + output_.size());
+}
 
 }  // namespace jagfeed

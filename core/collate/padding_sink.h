@@ -13,7 +13,6 @@
 namespace jagfeed {
 
 // Places a field's values on a batch's lines, and pads the gaps between them.
-// Each byte of the output is written once.
 class PaddingSink final : public ValueSink {
  public:
   // The arguments are as for Lines, and must outlive this.
@@ -32,8 +31,9 @@ class PaddingSink final : public ValueSink {
   Lines lines_;
   const uint64_t pad_;
   const std::span<std::byte> output_;
-  std::byte* out_;    // All before this is written.
-  int64_t room_ = 0;  // Left in the current line.
+  std::byte* out_;       // All before this is written.
+  bool padded_ = false;  // All of it, at the start.
+  int64_t room_ = 0;     // Left in the current line.
 };
 
 }  // namespace jagfeed

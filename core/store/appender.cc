@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "jagfeed/core/base/arithmetic.h"
+#include "jagfeed/core/base/extremes.h"
 #include "jagfeed/core/base/limits.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/core/tensor/cast.h"
@@ -98,7 +99,7 @@ absl::StatusOr<std::vector<int64_t>> ColumnAppender::FieldExtents(
     int64_t rows, const int64_t* extents) const {
   if (row_shape_ == field_.shape && row_shape_.varying_axes() == 1) {
     // The commonest case, in which the extremes speak for the rest.
-    const auto [least, most] = std::ranges::minmax(std::span(extents, rows));
+    const auto [least, most] = ExtremesOf(std::span(extents, rows));
     if (least >= 0 &&
         CheckRowSize(field_.dtype, row_shape_.WithExtents(&most)).ok()) {
       return std::vector(extents, extents + rows);

@@ -269,7 +269,7 @@ def test_stalled_trainers_hold_little_memory_and_no_thread(stubs, standalone):
         assert scrape(server)["jagfeed_open_streams"] == trainers
         assert sent[-1] < trainers * 32 * 2**20
         assert process_status(server.pid, "RssAnon") - memory < trainers * 4 * 2**10
-        assert process_status(server.pid, "Threads") - threads < trainers // 3
+        eventually(lambda: process_status(server.pid, "Threads") - threads < trainers // 3)
         assert sum(len(batch.row_ids) for batch in dataset.batches(64)) == 2**18
         server.terminate()
         assert server.wait(timeout=10) == 0

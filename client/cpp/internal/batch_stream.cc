@@ -65,7 +65,9 @@ absl::Status BatchStream::WithCall(absl::FunctionRef<absl::Status()> use) {
   });
 }
 
-void BatchStream::Poll() { call_->Poll(); }
+void BatchStream::Poll() {
+  if (call_ != nullptr) call_->Poll();
+}
 
 void BatchStream::Finish() {
   Step none;

@@ -115,9 +115,13 @@ absl::Status Connection::AskOnce(const char* method,
                                  const google::protobuf::MessageLite& request,
                                  google::protobuf::MessageLite& response,
                                  const Interrupt& interrupt) const {
+  const absl::Time start = absl::Now();
   Call call(*this, method, interrupt);
   JAGFEED_RETURN_IF_ERROR(call.Send(request, /*last=*/true).status());
-  return call.ReceiveOnly(response);
+  JAGFEED_RETURN_IF_ERROR(call.ReceiveOnly(response));
+  round_trip_us_ = absl::ToInt64Microseconds(
+      std::clamp(absl::Now() - start, absl::ZeroDuration(), round_trip()));
+  return absl::OkStatus();
 }
 
 }  // namespace jagfeed::internal

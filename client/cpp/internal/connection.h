@@ -1,6 +1,7 @@
 #ifndef JAGFEED_CLIENT_INTERNAL_CONNECTION_H_
 #define JAGFEED_CLIENT_INTERNAL_CONNECTION_H_
 
+#include <atomic>
 #include <memory>
 #include <string>
 
@@ -46,6 +47,11 @@ class Connection {
                        google::protobuf::MessageLite& response,
                        const Interrupt& interrupt) const;
 
+  // That of the quickest call so far.
+  absl::Duration round_trip() const {
+    return absl::Microseconds(round_trip_us_.load());
+  }
+
   // Null if the user wants no shared memory.
   Mapper* mapper() const { return options_.shared_memory ? &mapper_ : nullptr; }
 
@@ -60,6 +66,7 @@ class Connection {
   const std::string address_;
   const ClientOptions options_;
   const std::shared_ptr<grpc::Channel> channel_;
+  mutable std::atomic<int64_t> round_trip_us_ = 1'000'000;
   mutable Mapper mapper_{*this};
 };
 

@@ -27,7 +27,14 @@ int64_t Footprint(const Batch& batch) {
 }  // namespace
 
 Prefetcher::Prefetcher(Order order)
-    : view_(order.view), thread_(&Prefetcher::Run, this, std::move(order)) {}
+    : view_(order.view),
+      stream_(
+          std::move(order), [this] { return CheckInterrupt(); },
+          /*before_wait=*/
+          [this] {
+            if (Ready()) filled_.notify_all();
+          }),
+      thread_(&Prefetcher::Run, this) {}
 
 Prefetcher::~Prefetcher() {
   {
@@ -40,12 +47,19 @@ Prefetcher::~Prefetcher() {
 
 absl::StatusOr<std::optional<StepBatch>> Prefetcher::Take() {
   std::unique_lock lock(mutex_);
-  while (!CanTake() &&
-         !filled_.wait_for(lock, absl::ToChronoNanoseconds(kInterruptInterval),
-                           [this] { return CanTake(); })) {
-    lock.unlock();
-    JAGFEED_RETURN_IF_ERROR(view_->connection->interrupt()());
-    lock.lock();
+  while (!CanTake()) {
+    if (Idle()) {
+      reader_ = Reader::kTaker;
+      const absl::Status status = ReadOne(lock);
+      reader_ = Reader::kNone;
+      JAGFEED_RETURN_IF_ERROR(status);
+    } else if (!filled_.wait_for(lock,
+                                 absl::ToChronoNanoseconds(kInterruptInterval),
+                                 [this] { return CanTake() || Idle(); })) {
+      lock.unlock();
+      JAGFEED_RETURN_IF_ERROR(view_->connection->interrupt()());
+      lock.lock();
+    }
   }
   if (queue_.empty()) {
     JAGFEED_RETURN_IF_ERROR(outcome_.value_or(absl::OkStatus()));
@@ -65,49 +79,58 @@ bool Prefetcher::Ready() const {
   return CanTake();
 }
 
-void Prefetcher::Run(Order order) {
-  BatchStream stream(
-      std::move(order),
-      /*interrupt=*/
-      [this] {
-        const std::lock_guard lock(mutex_);
-        return stopping_ ? absl::CancelledError() : absl::OkStatus();
-      },
-      /*before_wait=*/
-      [this] {
-        if (Ready()) filled_.notify_all();
-      });
-  const absl::Status outcome = [&] {
-    while (true) {
-      JAGFEED_ASSIGN_OR_RETURN(std::optional<StepBatch> next, stream.Next());
-      if (!next || !Put(*std::move(next), stream)) return absl::OkStatus();
+void Prefetcher::Run() {
+  Lock lock(mutex_);
+  while (!stopping_ && !outcome_) {
+    const bool wanted = drained_.wait_for(lock, kPollInterval, [this] {
+      return stopping_ || (Idle() && !Full(kQueueBytes / 2));
+    });
+    if (!Idle()) continue;
+    reader_ = Reader::kThread;
+    if (wanted) {
+      Fill(lock);
+    } else {
+      lock.unlock();
+      stream_.Poll();
+      lock.lock();
     }
-  }();
-  {
-    const std::lock_guard lock(mutex_);
-    outcome_ = outcome;
+    reader_ = Reader::kNone;
+    filled_.notify_all();
   }
-  filled_.notify_all();
 }
 
-bool Prefetcher::Put(StepBatch next, BatchStream& stream) {
-  std::unique_lock lock(mutex_);
-  queued_bytes_ += Footprint(next.batch);
-  queue_.push_back(std::move(next));
-  if (queued_bytes_ >= kWakeBytes) {
+void Prefetcher::Fill(Lock& lock) {
+  while (!stopping_ && !outcome_ && !Full(kQueueBytes) && ReadOne(lock).ok()) {
+    if (queued_bytes_ < kWakeBytes) continue;
     lock.unlock();
     filled_.notify_all();
     lock.lock();
   }
-  if (!Full(kQueueBytes)) return !stopping_;
-  while (!drained_.wait_for(lock, kPollInterval, [this] {
-    return stopping_ || !Full(kQueueBytes / 2);
-  })) {
-    lock.unlock();
-    stream.Poll();
-    lock.lock();
+}
+
+absl::Status Prefetcher::ReadOne(Lock& lock) {
+  lock.unlock();
+  absl::StatusOr<std::optional<StepBatch>> next = stream_.Next();
+  lock.lock();
+  // An interruption ends only the wait. The stream can go on from its cursor.
+  absl::Status status = next.status();
+  if (absl::IsCancelled(status)) return status;
+  if (std::optional<StepBatch> batch =
+          next.ok() ? *std::move(next) : std::nullopt) {
+    queued_bytes_ += Footprint(batch->batch);
+    queue_.push_back(*std::move(batch));
+  } else {
+    outcome_ = status;
   }
-  return !stopping_;
+  return absl::OkStatus();
+}
+
+absl::Status Prefetcher::CheckInterrupt() const {
+  Lock lock(mutex_);
+  if (stopping_) return absl::CancelledError();
+  const bool by_taker = reader_ == Reader::kTaker;
+  lock.unlock();
+  return by_taker ? view_->connection->interrupt()() : absl::OkStatus();
 }
 
 bool Prefetcher::Full(int64_t bytes) const {

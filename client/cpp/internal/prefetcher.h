@@ -19,7 +19,9 @@ namespace jagfeed::internal {
 // server. Thread-safe.
 //
 // Waking a thread costs more than making a small batch, so each side wakes the
-// other only once there is a good amount for it to do.
+// other only once there is a good amount for it to do. On a busy host
+// the thread may be long in getting a core, and what it made long out of cache.
+// So a taker that finds the queue empty and the stream idle reads it itself.
 class Prefetcher {
  public:
   explicit Prefetcher(Order order);
@@ -30,11 +32,19 @@ class Prefetcher {
   bool Ready() const;
 
  private:
-  void Run(Order order);
-  // Returns false if the prefetcher is stopping.
-  bool Put(StepBatch next, BatchStream& stream);
+  enum class Reader : uint8_t { kNone, kThread, kTaker };
+  using Lock = std::unique_lock<std::mutex>;
+
+  void Run();
+  // These need mutex_, and let go of it meanwhile.
+  void Fill(Lock& lock);
+  absl::Status ReadOne(Lock& lock);
+
+  absl::Status CheckInterrupt() const;
+
   // These need mutex_.
   bool Full(int64_t bytes) const;
+  bool Idle() const { return reader_ == Reader::kNone; }
   bool CanTake() const { return !queue_.empty() || outcome_.has_value(); }
 
   const std::shared_ptr<const ViewState> view_;
@@ -46,6 +56,8 @@ class Prefetcher {
   int64_t queued_bytes_ = 0;
   std::optional<absl::Status> outcome_;  // Set when the stream has ended.
   bool stopping_ = false;
+  Reader reader_ = Reader::kNone;  // Who may use stream_.
+  BatchStream stream_;
 
   std::thread thread_;
 };

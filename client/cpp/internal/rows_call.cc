@@ -1,10 +1,20 @@
 #include "jagfeed/client/internal/rows_call.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "jagfeed/proto/convert.h"
 
 namespace jagfeed::internal {
+namespace {
+
+// Each grant costs both sides a system call, so it is for several messages.
+constexpr int64_t kGrant = 4;
+// The messages that may be on their way, beyond those for the round trip.
+constexpr int64_t kLeastWindow = 2 * kGrant;
+constexpr int64_t kMostWindow = 128;
+
+}  // namespace
 
 absl::Status WithServersErrors(Transport& best,
                                absl::FunctionRef<absl::Status()> read) {
@@ -45,16 +55,37 @@ absl::Status RowsCall::Start(v1::StreamRowsRequest request, Transport best,
   }
 }
 
-absl::Status RowsCall::Send(const v1::StreamRowsRequest& request) {
+absl::Status RowsCall::Send(v1::StreamRowsRequest& request) {
   call_ = std::make_unique<Call>(connection_, "StreamRows", interrupt_);
   rows_ = std::make_unique<wire::RowDecoder>([this](grpc::ByteBuffer& message) {
-    before_wait_();
-    absl::StatusOr<bool> received = call_->Receive(message);
+    absl::StatusOr<bool> received = Receive(message);
     failure_ = received.status();
     return received;
   });
-  failure_ = call_->Send(request, /*last=*/true).status();
+  started_ = absl::Now();
+  received_ = 0;
+  request.set_credit(granted_ = kLeastWindow);
+  failure_ = call_->Send(request, /*last=*/false).status();
   return failure_.ok() ? rows_->ReadHeader() : failure_;
+}
+
+absl::StatusOr<bool> RowsCall::Receive(grpc::ByteBuffer& message) {
+  before_wait_();
+  // Twice what a round trip takes at the rate so far, so that the rate can
+  // grow.
+  const absl::Duration elapsed =
+      std::max(absl::Now() - started_, connection_.round_trip());
+  const int64_t in_transit = 2 * received_ * connection_.round_trip() /
+                             (elapsed + absl::Microseconds(1));
+  const int64_t wanted =
+      received_ + std::min(kLeastWindow + in_transit, kMostWindow);
+  if (wanted >= granted_ + kGrant) {
+    v1::StreamRowsRequest grant;
+    grant.set_credit(wanted - std::exchange(granted_, wanted));
+    JAGFEED_RETURN_IF_ERROR(call_->Send(grant, /*last=*/false).status());
+  }
+  ++received_;
+  return call_->Receive(message);
 }
 
 absl::Status RowsCall::MapRegions(cuda::Gpu* gpu) {

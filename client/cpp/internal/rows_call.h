@@ -50,7 +50,8 @@ class RowsCall {
   }
 
  private:
-  absl::Status Send(const v1::StreamRowsRequest& request);
+  absl::Status Send(v1::StreamRowsRequest& request);
+  absl::StatusOr<bool> Receive(grpc::ByteBuffer& message);
   absl::Status MapRegions(cuda::Gpu* gpu);
 
   const Connection& connection_;
@@ -59,6 +60,10 @@ class RowsCall {
 
   std::unique_ptr<Call> call_;
   std::unique_ptr<wire::RowDecoder> rows_;
+  absl::Time started_;
+  // Messages, in all.
+  int64_t received_ = 0;
+  int64_t granted_ = 0;
   Route route_;
   std::vector<Mapping> mappings_;
   std::string dataset_;

@@ -13,14 +13,13 @@
 namespace jagfeed::python {
 namespace {
 
+// Reads one row.
 class RowReader {
  public:
   explicit RowReader(RaggedBuilder& builder)
       : field_(builder.field()), builder_(builder) {}
 
   absl::Status AddRow(nb::handle row) {
-    shape_ = {};
-    rank_.reset();
     JAGFEED_RETURN_IF_ERROR(Visit(row, /*axis=*/0));
     JAGFEED_RETURN_IF_ERROR(Flush());
     // An empty list says nothing of the axes inside it.
@@ -39,12 +38,17 @@ class RowReader {
     if (PyList_Check(object) || PyTuple_Check(object) ||
         PyRange_Check(object)) {
       if (axis >= kMaxRowRank) return InvalidArgument("it nests too deeply");
+      if (PyList_Check(object) &&
+          AddPlainIntegers(nb::borrow<nb::list>(item))) {
+        const bool dense =
+            ExpectSize(axis, PyList_GET_SIZE(object)) && ExpectRank(axis + 1);
+        return dense ? absl::OkStatus() : Jagged();
+      }
       const nb::tuple items(
           item);  // Code that runs meanwhile cannot change it.
       if (!ExpectSize(axis, static_cast<int64_t>(items.size())))
         return Jagged();
-      if (AddPlainIntegers(items))
-        return ExpectRank(axis + 1) ? absl::OkStatus() : Jagged();
+
       for (const nb::handle inner : items) {
         JAGFEED_RETURN_IF_ERROR(Visit(inner, axis + 1));
       }
@@ -69,7 +73,7 @@ class RowReader {
   }
 
   // The commonest list of all. False, having added nothing, for any other.
-  bool AddPlainIntegers(const nb::tuple& items) {
+  bool AddPlainIntegers(const nb::list& items) {
     if (!floats_.empty() || items.empty()) return false;
     const size_t before = integers_.size();
     integers_.resize(before + items.size());
@@ -129,7 +133,6 @@ class RowReader {
 
   const Field& field_;
   RaggedBuilder& builder_;
-  // Of the current row.
   Shape shape_;
   std::optional<int> rank_;
   // A run of numbers, to convert at once. At most one is not empty.
@@ -142,10 +145,9 @@ class RowReader {
 absl::StatusOr<Ragged> RaggedFromRows(const Field& field,
                                       const nb::list& rows) {
   RaggedBuilder builder(field);
-  RowReader reader(builder);
   for (size_t row = 0; row < rows.size(); ++row) {
     const nb::object item = rows[row];
-    JAGFEED_RETURN_IF_ERROR(Within(reader.AddRow(item), "row ", row));
+    JAGFEED_RETURN_IF_ERROR(Within(AddRow(item, builder), "row ", row));
   }
   return std::move(builder).Finish();
 }

@@ -4,19 +4,21 @@ import itertools
 import os
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from feeders import Announce, arrow_rows
-from harness import WORKLOADS, load, race, serve
+from harness import WORKLOADS, race, serve
 from processes import child
 from pyarrow import flight
 from report import OUTPUT, Report, Result
 
 import jagfeed
 
-# Few, because both sides keep all that they get: freed memory would be quicker to fill again.
-ROUNDS = 3
+# Few, because both sides keep all that they get.
+ROUNDS = 5
 NAMES = map(str, itertools.count())
 
 
@@ -41,8 +43,15 @@ def race_extend(
     """Bytes of values a second, ours and the peer's."""
     with serve(data_dir) as server:
         client = jagfeed.connect(server.address)
-        times = race(lambda: load(client, rows, next(NAMES)), peer, rounds=ROUNDS)
-    return [rows.values.nbytes / seconds for seconds in times]
+        field = jagfeed.Field(rows.values.dtype, (-1, *rows.values.shape[1:]))
+        empty = [client.create(next(NAMES), {"x": field}) for _ in range(ROUNDS + 1)]
+        # A virtual machine's first touch of a page can cost more than all the rest, and it is
+        # chance which side gets such pages. So each is preceded by touching and freeing enough.
+        touch = partial(np.ones, 3 * rows.values.nbytes, "uint8")
+        _, ours, _, theirs = race(
+            touch, lambda: empty.pop().extend({"x": rows}), touch, peer, rounds=ROUNDS
+        )
+    return [rows.values.nbytes / seconds for seconds in (ours, theirs)]
 
 
 def to_memory(name: str, rows: jagfeed.Ragged) -> Result:

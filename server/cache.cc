@@ -7,6 +7,9 @@ namespace jagfeed::server {
 namespace {
 
 constexpr size_t kMostEntries = 1024;
+// The last epoch, for a rank that lags, this one, the rest of it after a
+// resume, and the next.
+constexpr size_t kMostInSeries = 4;
 constexpr size_t kMostForgotten = 64;
 
 }  // namespace
@@ -41,7 +44,8 @@ std::shared_ptr<Cache::Entry> Cache::Touch(
   return entries_.front();
 }
 
-void Cache::Account(Entry& entry, const std::vector<Buffer>& memory) {
+void Cache::Account(Entry& entry, const std::vector<Buffer>& memory,
+                    std::optional<Digest> series) {
   Entries gone;
   const std::lock_guard lock(mutex_);
   const auto it = index_.find(entry.key);
@@ -50,6 +54,13 @@ void Cache::Account(Entry& entry, const std::vector<Buffer>& memory) {
   entry.memory = memory;
   for (const Buffer& buffer : memory) {
     if (holders_[buffer.data()]++ == 0) bytes_ += buffer.size();
+  }
+  entry.series = series;
+  size_t in_series = 0;
+  for (auto next = entries_.begin(); series && next != entries_.end();) {
+    const auto other = next++;
+    if ((*other)->series == series && ++in_series > kMostInSeries)
+      Remove(other, gone);
   }
   while (bytes_ > capacity_ && entries_.size() > 1) {
     Remove(std::prev(entries_.end()), gone);

@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <typeindex>
 #include <utility>
@@ -30,16 +31,18 @@ class Cache {
 
   // If several ask for a key at once, as ranks do, one makes it and the rest
   // wait. `make` may ask for other keys. T::memory() lists the buffers that a T
-  // holds, and `instances` the datasets that it refers to.
+  // holds, and `instances` the datasets that it refers to. Of the entries of
+  // one `series`, such as a loader's epochs, only the latest few are kept.
   template <typename T>
   absl::StatusOr<std::shared_ptr<const T>> GetOrMake(
       Digest key, const std::vector<std::string>& instances,
-      absl::FunctionRef<absl::StatusOr<T>()> make) {
+      absl::FunctionRef<absl::StatusOr<T>()> make,
+      std::optional<Digest> series = {}) {
     const std::shared_ptr<Entry> entry = Touch({typeid(T), key}, instances);
     const std::lock_guard lock(entry->making);
     if (entry->value == nullptr) {
       JAGFEED_ASSIGN_OR_RETURN(T made, make());
-      Account(*entry, made.memory());
+      Account(*entry, made.memory(), series);
       entry->value = std::make_shared<T>(std::move(made));
     }
     return std::static_pointer_cast<const T>(entry->value);
@@ -56,15 +59,19 @@ class Cache {
 
     const Key key;
     const std::vector<std::string> instances;
-    std::vector<Buffer> memory;  // Guarded by the cache's mutex_.
-    std::mutex making;           // Guards `value`. Taken before mutex_.
+    // These two are guarded by the cache's mutex_.
+    std::vector<Buffer> memory;
+    std::optional<Digest> series;
+
+    std::mutex making;  // Guards `value`. Taken before mutex_.
     std::shared_ptr<const void> value;
   };
   using Entries = std::list<std::shared_ptr<Entry>>;
 
   std::shared_ptr<Entry> Touch(const Key& key,
                                const std::vector<std::string>& instances);
-  void Account(Entry& entry, const std::vector<Buffer>& memory);
+  void Account(Entry& entry, const std::vector<Buffer>& memory,
+               std::optional<Digest> series);
   // Needs mutex_. The entry moves to `gone`, to be destroyed after unlocking.
   void Remove(Entries::iterator entry, Entries& gone);
 

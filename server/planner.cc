@@ -177,7 +177,10 @@ absl::StatusOr<std::shared_ptr<const EpochPlan>> Planner::PlanFrom(
             JAGFEED_ASSIGN_OR_RETURN(
                 auto plan, EpochPlan::Create(resolved.view, rules, start));
             return HeldPlan{std::move(plan)};
-          }));
+          },
+          /*series=*/
+          DigestOf(AsBytes(
+              absl::StrCat(resolved.data.fingerprint, OptionsKey(rules))))));
   return held->plan;
 }
 

@@ -7,6 +7,7 @@
 
 #include "jagfeed/core/base/arithmetic.h"
 #include "jagfeed/core/base/memory_budget.h"
+#include "jagfeed/core/base/parallel.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/core/store/volume.h"
 
@@ -25,8 +26,7 @@ class MemoryFile final : public File {
   absl::Status Write(int64_t offset, Bytes bytes) override {
     const int64_t end = offset + std::ssize(bytes);
     JAGFEED_RETURN_IF_ERROR(ChargeUpTo(end));
-    for (; huge_from_ < end; huge_from_ += kHugePage)
-      AddHugePage().IgnoreError();
+    while (huge_from_ < end) AddHugePages();
     return File::Write(offset, bytes);
   }
 
@@ -45,15 +45,27 @@ class MemoryFile final : public File {
   // So that a small file wastes little.
   static constexpr int64_t kSmallPagesBytes = 2 * kHugePage;
 
+  // Several at a time, on several threads, because a virtual machine may take
+  // milliseconds over each. If it fails, small pages do.
+  void AddHugePages() {
+    const int64_t count =
+        std::clamp<int64_t>(huge_from_ / kSmallPagesBytes / 4, 1, 4) * 2;
+    const int64_t first =
+        std::exchange(huge_from_, huge_from_ + count * kHugePage);
+    if (!ChargeUpTo(huge_from_).ok()) return;
+    ParallelFor(count, [&](int64_t page) {
+      return AddHugePage(first + page * kHugePage);
+    }).IgnoreError();
+  }
+
   // Writing to a huge page is five times as fast, and faulting it into a
   // trainer thirty. Most systems give memory files none, unless asked in this
   // way, which Linux has had since 6.1.
-  absl::Status AddHugePage() {
+  absl::Status AddHugePage(int64_t offset) {
     constexpr int kCollapse = 25;  // MADV_COLLAPSE.
-    const int64_t end = huge_from_ + kHugePage;
-    JAGFEED_RETURN_IF_ERROR(ChargeUpTo(end));
-    JAGFEED_RETURN_IF_ERROR(File::Write(end - 1, std::array<std::byte, 1>{}));
-    JAGFEED_ASSIGN_OR_RETURN(const auto page, MapAlone(kHugePage, huge_from_));
+    JAGFEED_RETURN_IF_ERROR(
+        File::Write(offset + kHugePage - 1, std::array<std::byte, 1>{}));
+    JAGFEED_ASSIGN_OR_RETURN(const auto page, MapAlone(kHugePage, offset));
     madvise(const_cast<std::byte*>(page.get()), kHugePage, kCollapse);
     return absl::OkStatus();
   }

@@ -1,5 +1,6 @@
 """What a loader promises, in every layout and on any number of ranks."""
 
+import concurrent.futures
 import itertools
 import json
 import pickle
@@ -372,3 +373,22 @@ print(client.datasets(), dataset.push({"x": [1]}), len(dataset), view.row_ids(),
     with python(code, stdin=-1) as child:
         output, _ = child.communicate(pickle.dumps((client, dataset, view, view["x"])).hex())
     assert output == "['made0'] 5000 5001 [4999 4998 4997] [4999]\n"
+
+
+def test_a_get_does_not_wait_for_ranks_that_wait_for_a_plan(stubs, stub, make):
+    lengths = np.random.default_rng(0).integers(1, 512, 8_000_000)
+    offsets = np.concatenate([[0], lengths.cumsum()])
+    dataset = make(Ragged(np.empty((offsets[-1], 0), "uint8"), offsets), "uint8", (-1, 0))
+    epoch = {
+        "view": {"dataset": dataset.name},
+        "plan": {"batch_size": 1, "shuffle": True},
+        "collate": {"layout": "LAYOUT_PACKED", "pack_length": 512},
+    }
+    ranks = [stub.StreamBatches(stubs.StreamBatchesRequest(epoch=epoch)) for _ in range(32)]
+    first = concurrent.futures.ThreadPoolExecutor().submit(next, ranks[0])
+    gets = 0
+    while not first.done():
+        gets += len(dataset[0])
+    for rank in ranks:
+        rank.cancel()
+    assert gets > 20

@@ -13,12 +13,16 @@ struct Held {
 class CacheTest : public testing::Test {
  protected:
   // Returns whether it had to be made.
-  bool Make(uint64_t key, const Buffer& buffer) {
+  bool Make(uint64_t key, const Buffer& buffer,
+            std::optional<Digest> series = {}) {
     bool made = false;
-    Must(cache_.GetOrMake<Held>({key}, {std::to_string(key)}, [&] {
-      made = true;
-      return Held{buffer};
-    }));
+    Must(cache_.GetOrMake<Held>(
+        {key}, {std::to_string(key)},
+        [&] {
+          made = true;
+          return Held{buffer};
+        },
+        series));
     return made;
   }
   static Buffer Sized(int64_t bytes) { return Must(Buffer::Allocate(bytes)); }
@@ -39,6 +43,14 @@ TEST_F(CacheTest, CountsASharedBufferOnce) {
   const Buffer shared = Sized(90);
   for (const uint64_t key : {1, 2, 3}) Make(key, shared);
   EXPECT_FALSE(Make(1, {}));
+}
+
+TEST_F(CacheTest, KeepsOnlyTheLatestOfASeries) {
+  Make(0, {});
+  for (uint64_t epoch = 1; epoch <= 5; ++epoch) Make(epoch, {}, Digest{7});
+  EXPECT_FALSE(Make(0, {}));
+  EXPECT_FALSE(Make(2, {}));
+  EXPECT_TRUE(Make(1, {}));
 }
 
 TEST_F(CacheTest, ForgetsADataset) {

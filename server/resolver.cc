@@ -140,6 +140,7 @@ absl::StatusOr<Resolved> Resolver::ResolveDataset(
     const v1::View& view, std::span<const int64_t>& snapshot_rows) const {
   JAGFEED_ASSIGN_OR_RETURN(const auto store,
                            catalog_.Find(view.dataset(), view.instance()));
+  JAGFEED_RETURN_IF_ERROR(store->CheckIndex());
   Snapshot snapshot = *store->snapshot();
   if (!snapshot.AwaitsRoom()) JAGFEED_RETURN_IF_ERROR(snapshot.mirror.status());
   int64_t rows =

@@ -26,16 +26,16 @@ Slot Encode(const Commit& commit) {
   const uint64_t gpu = commit.device.is_gpu ? commit.device.ordinal + 1 : 0;
   return {static_cast<uint64_t>(commit.first_row),
           static_cast<uint64_t>(commit.end_row), commit.push_id.low,
-          commit.push_id.high, gpu * 2 + (commit.sealed ? 1 : 0)};
+          commit.push_id.high, uint64_t{commit.index_check} << 32 | gpu << 1 | (commit.sealed ? 1 : 0)};
 }
 
 Commit Decode(const Slot& slot) {
-  const auto gpu = static_cast<int>(slot[4] / 2);
+  const auto gpu = static_cast<int>(static_cast<uint32_t>(slot[4]) / 2);
   return {.first_row = static_cast<int64_t>(slot[0]),
           .end_row = static_cast<int64_t>(slot[1]),
           .push_id = {.low = slot[2], .high = slot[3]},
           .sealed = slot[4] % 2 == 1,
-          .device = gpu == 0 ? Device() : Device::Cuda(gpu - 1)};
+          .device = gpu == 0 ? Device() : Device::Cuda(gpu - 1), .index_check = static_cast<uint32_t>(slot[4] >> 32)};
 }
 
 }  // namespace

@@ -23,6 +23,7 @@ struct Commit {
   // From here on.
   bool sealed = false;
   Device device = {};
+  uint32_t index_check = 0;  // See verifier.h.
 };
 
 // A dataset's commits, in a file of checksummed records. Not thread-safe.

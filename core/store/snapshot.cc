@@ -24,28 +24,25 @@ uint64_t MultiplyAdd(uint64_t a, uint64_t b, uint64_t c) {
   return again >= kPrime ? again - kPrime : again;
 }
 
-// A row's checksum is a sum over its fields, whose order does not matter.
-void AddChecksums(const Snapshot& snapshot, int64_t first_row,
-                  std::span<uint64_t> sums) {
-  for (size_t i = 0; i < snapshot.fields.size(); ++i) {
-    const StoredField& field = snapshot.fields[i];
-    const uint64_t key =
-        Hash(AsBytes(ManifestLine(snapshot.manifest->schema[i])));
-    for (int64_t row = first_row; uint64_t& sum : sums) {
-      uint64_t hash = Mix(key, Hash(field.Values(row, row + 1)));
-      for (int nth = 0; nth < field.varying_axes(); ++nth) {
-        hash = Mix(hash, field.Extent(row, nth));
-      }
-      sum += hash;
-      ++row;
-    }
-  }
-}
-
 }  // namespace
 
-uint64_t Snapshot::Fingerprint() const {
-  return Load<uint64_t>(fingerprints.get() + rows * sizeof(uint64_t));
+Checksummer::Checksummer(const Schema& schema) {
+  for (const Field& field : schema) keys_.push_back(Hash(AsBytes(ManifestLine(field))));
+}
+
+uint64_t Checksummer::Of(const Snapshot& snapshot, int64_t row) const {
+  uint64_t sum = 0;  // So that the fields' order does not matter.
+  for (size_t i = 0; i < keys_.size(); ++i) {
+    const StoredField& field = snapshot.fields[i];
+    uint64_t hash = Mix(keys_[i], Hash(field.Values(row, row + 1)));
+    for (int nth = 0; nth < field.varying_axes(); ++nth) hash = Mix(hash, field.Extent(row, nth));
+    sum += hash;
+  }
+  return sum;
+}
+
+uint64_t ExtendFingerprint(uint64_t fingerprint, uint64_t checksum) {
+  return MultiplyAdd(fingerprint, kBase, checksum);
 }
 
 int64_t Snapshot::StoredBytes() const {
@@ -74,17 +71,17 @@ std::vector<uint64_t> ContinueFingerprints(const Snapshot& snapshot,
     bytes += std::ssize(field.Values(snapshot.rows, end_row));
   }
   const int64_t parts = std::min(std::ssize(words), 1 + bytes / (1 << 20));
+  const Checksummer checksummer(snapshot.manifest->schema);
   ParallelFor(parts, [&](int64_t part) {
     const int64_t first = std::ssize(words) * part / parts;
     const int64_t end = std::ssize(words) * (part + 1) / parts;
-    AddChecksums(snapshot, snapshot.rows + first,
-                 std::span(words).subspan(first, end - first));
+    for (int64_t i = first; i < end; ++i) words[i] = checksummer.Of(snapshot, snapshot.rows + i);
     return absl::OkStatus();
   }).IgnoreError();
 
   uint64_t fingerprint = snapshot.Fingerprint();
   for (uint64_t& word : words) {
-    word = fingerprint = MultiplyAdd(fingerprint, kBase, word);
+    word = fingerprint = ExtendFingerprint(fingerprint, word);
   }
   return words;
 }

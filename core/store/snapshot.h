@@ -13,6 +13,7 @@
 namespace jagfeed {
 
 class Mirror;
+class Verifier;
 
 // The first `rows` rows of a dataset. Rows never change, so any thread may read
 // a snapshot without a lock, whatever is pushed or dropped meanwhile. Lowering
@@ -23,7 +24,8 @@ struct Snapshot {
   bool AwaitsRoom() const { return absl::IsResourceExhausted(mirror.status()); }
 
   // A hash of the rows, whichever way they were pushed.
-  uint64_t Fingerprint() const;
+  uint64_t Fingerprint() const { return FingerprintAt(rows); }
+  uint64_t FingerprintAt(int64_t row) const { return Load<uint64_t>(fingerprints.get() + row * sizeof(uint64_t)); }
 
   // What the rows take up, with their index and checksums.
   int64_t StoredBytes() const;
@@ -36,10 +38,26 @@ struct Snapshot {
   // follows from two neighbours.
   std::shared_ptr<const std::byte> fingerprints;
 
+  // Null unless some rows are from before a restart.
+  std::shared_ptr<Verifier> verifier = nullptr;
+
   Device device = {};
   // Null on the host. An error if the GPU could not be had after a restart.
   absl::StatusOr<std::shared_ptr<const Mirror>> mirror = nullptr;
 };
+
+// Computes rows' checksums.
+class Checksummer {
+ public:
+  explicit Checksummer(const Schema& schema);
+  uint64_t Of(const Snapshot& snapshot, int64_t row) const;
+
+ private:
+  std::vector<uint64_t> keys_;  // For each field.
+};
+
+// The fingerprint of some rows and one more.
+uint64_t ExtendFingerprint(uint64_t fingerprint, uint64_t checksum);
 
 // The fingerprint of two runs of rows, one after the other.
 uint64_t JoinFingerprints(uint64_t first, uint64_t second, int64_t second_rows);

@@ -87,18 +87,20 @@ absl::StatusOr<std::shared_ptr<Store>> Store::Open(Volume& volume,
       Tail::Open(std::make_shared<Manifest>(std::move(manifest)), open));
   const Commit last = history.empty() ? Commit() : history.back();
   JAGFEED_RETURN_IF_ERROR(tail.Recover(last.end_row));
+  auto verifier = std::make_shared<Verifier>(tail.TakeSnapshot(), last.index_check);
+  if (last.device.is_gpu) JAGFEED_RETURN_IF_ERROR(verifier->CheckIndex().status());
   auto mirror = MirrorOn(last.device, tail);
   if (!mirror.ok()) {
     mirror = Within(mirror.status(), "it belongs on ", last.device.ToString(),
                     ", and is not there");
   }
   return std::shared_ptr<Store>(
-      new Store(std::move(tail), std::move(log), history, std::move(mirror)));
+      new Store(std::move(tail), std::move(log), history, std::move(mirror), std::move(verifier)));
 }
 
 Store::Store(Tail tail, CommitLog log, const std::vector<Commit>& history,
-             absl::StatusOr<std::shared_ptr<Mirror>> mirror)
-    : tail_(std::move(tail)), mirror_(std::move(mirror)), log_(std::move(log)) {
+             absl::StatusOr<std::shared_ptr<Mirror>> mirror, std::shared_ptr<Verifier> verifier)
+    : verifier_(std::move(verifier)), tail_(std::move(tail)), mirror_(std::move(mirror)), log_(std::move(log)) {
   for (const Commit& commit : history) Remember(commit);
   snapshot_ = staged_snapshot_ = TakeSnapshot();
 }
@@ -111,6 +113,7 @@ std::shared_ptr<const Snapshot> Store::snapshot() const {
 absl::StatusOr<Commit> Store::Push(
     absl::string_view push_id,
     absl::FunctionRef<absl::Status(Appender&)> write) {
+  JAGFEED_RETURN_IF_ERROR(CheckIndex());
   std::unique_lock lock(tail_mutex_);
   JAGFEED_ASSIGN_OR_RETURN(
       const Commit commit,
@@ -120,6 +123,7 @@ absl::StatusOr<Commit> Store::Push(
 }
 
 absl::Status Store::Seal() {
+  JAGFEED_RETURN_IF_ERROR(CheckIndex());
   std::unique_lock lock(tail_mutex_);
   if (!sealed_) {
     JAGFEED_RETURN_IF_ERROR(tail_.Release());
@@ -132,6 +136,7 @@ absl::Status Store::Seal() {
 }
 
 absl::Status Store::MoveTo(std::optional<Device> destination) {
+  JAGFEED_RETURN_IF_ERROR(CheckIndex());
   std::unique_lock lock(tail_mutex_);
   Device device = destination.value_or(device_);
   if (device == Device::Cuda()) device.ordinal = 0;
@@ -179,10 +184,12 @@ absl::StatusOr<Commit> Store::Write(
 }
 
 Commit Store::Stage(int64_t first_row, Digest push_id) {
-  const Commit commit = {first_row, tail_.rows(), push_id, sealed_, device_};
+  std::shared_ptr<const Snapshot> snapshot = TakeSnapshot();
+  index_sum_ += IndexSum(*snapshot, first_row, snapshot->rows);
+  const uint64_t earlier = verifier_ ? verifier_->CheckIndex().value_or(0) : 0;
+  const Commit commit = {first_row, tail_.rows(), push_id, sealed_, device_, IndexCheck(earlier + index_sum_)};
   Remember(commit);
   ++stages_;
-  std::shared_ptr<const Snapshot> snapshot = TakeSnapshot();
   const std::lock_guard lock(mutex_);
   staged_.push_back(commit);
   staged_snapshot_.swap(snapshot);
@@ -192,6 +199,7 @@ Commit Store::Stage(int64_t first_row, Digest push_id) {
 std::shared_ptr<const Snapshot> Store::TakeSnapshot() const {
   auto snapshot = std::make_shared<Snapshot>(tail_.TakeSnapshot());
   snapshot->sealed = sealed_;
+  snapshot->verifier = verifier_;
   snapshot->device = device_;
   snapshot->mirror = mirror_;
   return snapshot;
@@ -221,8 +229,10 @@ absl::Status Store::Flush(std::unique_lock<std::mutex> tail_lock) {
   snapshot = staged_snapshot_;
   lock.unlock();
 
-  absl::Status status = tail_.Sync();
-  if (status.ok()) status = log_.Append(commits);
+  const absl::Status status = sync_timing.Measure([&] {
+    JAGFEED_RETURN_IF_ERROR(tail_.Sync());
+    return log_.Append(commits);
+  });
 
   lock.lock();
   if (status.ok()) {

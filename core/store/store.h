@@ -19,6 +19,8 @@
 #include "jagfeed/core/store/snapshot.h"
 #include "jagfeed/core/store/tail.h"
 #include "jagfeed/core/store/volume.h"
+#include "jagfeed/core/store/verifier.h"
+#include "jagfeed/core/base/timing.h"
 
 namespace jagfeed {
 
@@ -33,6 +35,9 @@ class Store {
   // A retry is recognised while its push is among this many of the latest.
   static constexpr int64_t kRememberedPushes = 1 << 16;
 
+  // Of every store's flushes.
+  static inline Timing sync_timing;
+
   static absl::StatusOr<std::shared_ptr<Store>> Create(Volume& volume,
                                                        const std::string& name,
                                                        Manifest manifest,
@@ -43,6 +48,12 @@ class Store {
 
   // The committed rows. Never waits for a push.
   std::shared_ptr<const Snapshot> snapshot() const;
+
+  // After Open, this must pass before any row is read. It is quick but the first
+  // time. DATA_LOSS if the index is damaged.
+  absl::Status CheckIndex() const {
+    return verifier_ == nullptr ? absl::OkStatus() : verifier_->CheckIndex().status();
+  }
 
   // Adds all the rows that `write` gives the appender, durably, or none. Other
   // pushes wait while it runs. If `push_id` is not empty and has been committed
@@ -68,7 +79,7 @@ class Store {
 
  private:
   Store(Tail tail, CommitLog log, const std::vector<Commit>& history,
-        absl::StatusOr<std::shared_ptr<Mirror>> mirror);
+        absl::StatusOr<std::shared_ptr<Mirror>> mirror, std::shared_ptr<Verifier> verifier = nullptr);
 
   // These need tail_mutex_.
   absl::StatusOr<Commit> Write(
@@ -81,11 +92,14 @@ class Store {
   // Lets go of tail_mutex_, and returns once all that is staged is committed.
   absl::Status Flush(std::unique_lock<std::mutex> tail_lock);
 
+  const std::shared_ptr<Verifier> verifier_;
+
   std::mutex tail_mutex_;  // Guards this group. Taken before mutex_.
   Tail tail_;
   bool sealed_ = false;
   Device device_;
   absl::StatusOr<std::shared_ptr<Mirror>> mirror_ = nullptr;
+  uint64_t index_sum_ = 0;  // Of the rows that the verifier does not cover.
   int64_t stages_ = 0;  // Commits staged since the store was opened.
   std::map<Digest, Commit> pushes_;
   std::deque<Digest> push_order_;

@@ -29,6 +29,8 @@ class StoredField {
         index_(std::move(index)) {}
 
   int varying_axes() const { return varying_axes_; }
+  // Words of index for each row.
+  int stride() const { return stride_; }
 
   // The sizes of the files when they hold `rows` rows.
   int64_t IndexBytes(int64_t rows) const {
@@ -60,7 +62,7 @@ class StoredField {
 
  private:
   int varying_axes_;
-  int stride_;  // Words of index for each row.
+  int stride_;
   int64_t cell_bytes_;
   std::shared_ptr<const std::byte> values_;
   std::shared_ptr<const std::byte> index_;

@@ -5,6 +5,8 @@
 #include "jagfeed/core/base/vectorized.h"
 #include "jagfeed/core/tensor/window_copier.h"
 #include "jagfeed/core/view/sources.h"
+#include "jagfeed/core/store/verifier.h"
+#include "jagfeed/core/base/status.h"
 
 namespace jagfeed {
 namespace {
@@ -25,12 +27,12 @@ JAGFEED_VECTORIZED void Differences(const int64_t* __restrict counts,
 
 class StoredSource final : public FieldSource {
  public:
-  StoredSource(const Field& field, StoredField stored, Origin origin,
-               int64_t rows)
-      : FieldSource(field.dtype, field.shape),
-        field_(std::move(stored)),
-        origin_(std::move(origin)),
-        rows_ahead_(RowsAhead(std::ssize(origin_.values), rows)) {}
+  StoredSource(const Snapshot& snapshot, int field)
+      : FieldSource(snapshot.manifest->schema[field].dtype, snapshot.manifest->schema[field].shape),
+        field_(snapshot.fields[field]),
+        verifier_(snapshot.verifier),
+        origin_{snapshot.manifest->instance, field, field_.Values(0, snapshot.rows)},
+        rows_ahead_(RowsAhead(std::ssize(origin_.values), snapshot.rows)) {}
 
   void FindOrigins(std::vector<Origin>& origins) const override {
     origins.push_back(origin_);
@@ -51,6 +53,7 @@ class StoredSource final : public FieldSource {
   void Prefetch(int64_t row) const override { PrefetchStart(Row(row)); }
 
   absl::Status Read(RowIds rows, ValueSink& sink) const override {
+    if (verifier_) JAGFEED_RETURN_IF_ERROR(verifier_->CheckRows(rows));
     const bool refers = sink.RefersTo(Memory::kHost);
     size_t fetched = 0;
     for (size_t first = 0, end = 0; first < rows.size(); first = end) {
@@ -72,6 +75,7 @@ class StoredSource final : public FieldSource {
 
   absl::Status ReadWindows(RowIds rows, Windows windows,
                            ValueSink& sink) const override {
+    if (verifier_) JAGFEED_RETURN_IF_ERROR(verifier_->CheckRows(rows));
     const int rank = shape().rank();
     const std::vector<int64_t> sizes = Sizes(rows);
     // Only for the first axis is it cheap to tell which bytes will be read.
@@ -107,6 +111,7 @@ class StoredSource final : public FieldSource {
   }
 
   const StoredField field_;
+  const std::shared_ptr<Verifier> verifier_;
   const Origin origin_;
   const size_t rows_ahead_;
 };
@@ -114,12 +119,7 @@ class StoredSource final : public FieldSource {
 }  // namespace
 
 SourcePtr Stored(const Snapshot& snapshot, int field) {
-  const StoredField& stored = snapshot.fields[field];
-  return std::make_shared<StoredSource>(
-      snapshot.manifest->schema[field], stored,
-      Origin{snapshot.manifest->instance, field,
-             stored.Values(0, snapshot.rows)},
-      snapshot.rows);
+  return std::make_shared<StoredSource>(snapshot, field);
 }
 
 }  // namespace jagfeed

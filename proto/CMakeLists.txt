@@ -1,4 +1,6 @@
 jagfeed_include_as(proto)
+find_package(OpenSSL REQUIRED)
+find_package(prometheus-cpp CONFIG REQUIRED)
 
 file(GLOB protos CONFIGURE_DEPENDS jagfeed/v1/*.proto)
 set(generated ${JAGFEED_INCLUDE_DIR}/jagfeed/v1)
@@ -17,7 +19,8 @@ add_custom_command(
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(jagfeed_proto STATIC ${sources} ${messages})
 target_link_libraries(jagfeed_proto PUBLIC
-  jagfeed_core gRPC::grpc++ protobuf::libprotobuf)
+  jagfeed_core gRPC::grpc++ OpenSSL::SSL prometheus-cpp::pull
+  protobuf::libprotobuf)
 
 # Only the server needs this. The SDK calls methods by name.
 add_library(jagfeed_service_base STATIC ${service})

@@ -164,6 +164,22 @@ Cursor FromProto(const v1::Cursor& cursor) {
           .world_size = cursor.world_size()};
 }
 
+v1::Usage ToProto(const Usage& usage) {
+  v1::Usage out;
+  out.set_batches(usage.batches);
+  out.set_real_tokens(usage.real_tokens);
+  out.set_padding_tokens(usage.padding_tokens);
+  out.set_wait_microseconds(static_cast<uint64_t>(usage.wait_seconds * 1e6));
+  return out;
+}
+
+Usage FromProto(const v1::Usage& usage) {
+  return {static_cast<int64_t>(usage.batches()),
+          static_cast<int64_t>(usage.real_tokens()),
+          static_cast<int64_t>(usage.padding_tokens()),
+          static_cast<double>(usage.wait_microseconds()) / 1e6};
+}
+
 v1::PlanStats ToProto(const PlanStats& stats) {
   v1::PlanStats out;
   out.set_steps(stats.steps);

@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "jagfeed/core/collate/layout.h"
+#include "jagfeed/core/collate/usage.h"
 #include "jagfeed/core/plan/cursor.h"
 #include "jagfeed/core/plan/plan_options.h"
 #include "jagfeed/core/plan/plan_stats.h"
@@ -61,6 +62,9 @@ PlanOptions FromProto(const v1::PlanOptions& options);
 
 v1::Cursor ToProto(const Cursor& cursor);
 Cursor FromProto(const v1::Cursor& cursor);
+
+v1::Usage ToProto(const Usage& usage);
+Usage FromProto(const v1::Usage& usage);
 
 v1::PlanStats ToProto(const PlanStats& stats);
 PlanStats FromProto(const v1::PlanStats& stats);

@@ -41,6 +41,7 @@ class BatchesReply final : public Reply {
   }
 
   int64_t rows() const override { return rows_; }
+  Usage TakeUsage() override { return std::exchange(usage_, {}); }
 
  private:
   bool done() const { return columns_.done() && segments_.done(); }
@@ -55,6 +56,7 @@ class BatchesReply final : public Reply {
     JAGFEED_ASSIGN_OR_RETURN(
         batch_, Collate(reading_.layout, std::move(step), *reading_.view));
     rows_ += std::ssize(batch_.row_ids);
+    if (reading_.start) usage_ += Usage::Of(batch_);
     unsent_ids_ = batch_.row_ids;
     bounds_.clear();
     for (int index = 0; index < std::ssize(batch_.fields); ++index) {
@@ -82,6 +84,7 @@ class BatchesReply final : public Reply {
   const Reading reading_;
   const bool one_row_;
   int64_t rows_ = 0;
+  Usage usage_;
 
   Batch batch_;
   std::vector<Tensor> bounds_;

@@ -95,7 +95,7 @@ absl::StatusOr<v1::ShareMemoryResponse> HandOver::Issue(
   v1::ShareMemoryResponse response;
   response.set_ticket(RandomId());
   response.set_proof(RandomId());
-  Ticket ticket = {DigestOf(AsBytes(response.ticket())),
+  Ticket ticket = {Secret(response.ticket()),
                    Clock::now() + kPatience,
                    {response.proof()},
                    !region.gpu_copy().empty()};
@@ -148,8 +148,8 @@ void HandOver::Answer(const Descriptor& peer) {
   if (!asked.ok()) return;
   const std::lock_guard lock(mutex_);
   DropStale(tickets_);
-  const auto ticket = std::ranges::find(
-      tickets_, DigestOf(AsBytes(asked->text)), &Ticket::digest);
+  const auto ticket =
+      std::ranges::find(tickets_, Secret(asked->text), &Ticket::secret);
   if (ticket == tickets_.end()) return;
   // A client that gets no answer falls back by itself.
   if (!ticket->own_user_only || IsOwnUser(peer))

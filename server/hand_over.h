@@ -14,6 +14,7 @@
 #include "jagfeed/core/store/file.h"
 #include "jagfeed/proto/unix_socket.h"
 #include "jagfeed/server/catalog.h"
+#include "jagfeed/server/secret.h"
 #include "jagfeed/v1/service.pb.h"
 
 namespace jagfeed::server {
@@ -44,7 +45,7 @@ class HandOver {
  private:
   using Clock = std::chrono::steady_clock;
   struct Ticket {
-    Digest digest;  // Comparing these reveals nothing of the text.
+    Secret secret;
     Clock::time_point expiry;
     wire::Packet answer;
     bool own_user_only;

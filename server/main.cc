@@ -9,8 +9,8 @@
 #include "CLI/CLI.hpp"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
+#include "jagfeed/server/logging.h"
 #include "jagfeed/server/server.h"
-#include "spdlog/sinks/stdout_sinks.h"
 #include "spdlog/spdlog.h"
 
 namespace jagfeed::server {
@@ -19,6 +19,7 @@ namespace {
 struct Flags {
   ServerOptions server;
   std::string log_level = "info";
+  std::string log_format = "text";
   pid_t parent_pid = 0;
 };
 
@@ -38,14 +39,28 @@ void DefineFlags(CLI::App& app, Flags& flags) {
   app.add_option("--memory-limit", server.memory_limit,
                  "For datasets in memory, such as 8GiB; 0 is 70% of the total")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true));
-  app.add_flag(
-      "--insecure", server.insecure,
-      "Allow listening beyond loopback, open to anyone who can connect");
+  app.add_option("--tls-cert", server.tls_cert,
+                 "The server's certificate chain, in PEM");
+  app.add_option("--tls-key", server.tls_key, "Its key");
+  app.add_option("--tls-client-ca", server.tls_client_ca,
+                 "Require a certificate from this authority of every client");
+  app.add_option("--token-file", server.token_file,
+                 "Read-write tokens, one a line");
+  app.add_option("--read-token-file", server.read_token_file,
+                 "Read-only tokens");
+  app.add_flag("--insecure", server.insecure,
+               "Allow listening beyond loopback without both encryption and "
+               "authentication");
+  app.add_option("--max-streams", server.max_streams,
+                 "Reading calls in progress at once")
+      ->check(CLI::PositiveNumber);
   app.add_option("--push-timeout", server.push_timeout_seconds,
                  "Seconds that a push may stall before it is cancelled")
       ->check(CLI::Range(0.001, 86400.0));
   app.add_option("--log-level", flags.log_level, "The least that is logged")
       ->check(CLI::IsMember({"info", "warning", "error"}));
+  app.add_option("--log-format", flags.log_format, "How each line is written")
+      ->check(CLI::IsMember({"text", "json"}));
   app.add_option("--parent-pid", flags.parent_pid,
                  "Stop when this process is no longer the parent");
   for (CLI::Option* option : app.get_options()) {
@@ -67,8 +82,7 @@ void RaiseFileLimit() {
 }
 
 int Run(const Flags& flags) {
-  spdlog::set_default_logger(spdlog::stderr_logger_mt("jagfeed"));
-  spdlog::set_level(spdlog::level::from_str(flags.log_level));
+  SetUpLogging(flags.log_level, flags.log_format == "json");
   RaiseFileLimit();
   // These become errors of the call that caused them.
   std::signal(SIGPIPE, SIG_IGN);

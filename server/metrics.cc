@@ -6,6 +6,7 @@
 
 #include "absl/strings/strip.h"
 #include "google/protobuf/descriptor.h"
+#include "jagfeed/server/planner.h"
 #include "jagfeed/v1/service.pb.h"
 
 namespace jagfeed::server {
@@ -18,6 +19,14 @@ using prometheus::BuildGauge;
 auto& NewFamily(auto builder, prometheus::Registry& registry, const char* name,
                 const char* help) {
   return builder.Name(name).Help(help).Register(registry);
+}
+
+prometheus::MetricFamily Summary(const char* name, const char* help,
+                                 const Timing& timing) {
+  prometheus::ClientMetric metric;
+  metric.summary.sample_count = timing.count();
+  metric.summary.sample_sum = timing.seconds();
+  return {name, help, prometheus::MetricType::Summary, {metric}};
 }
 
 }  // namespace
@@ -119,12 +128,24 @@ std::vector<prometheus::MetricFamily> Metrics::Collect() const {
     if (const auto store = catalog_.Find(name, ""); store.ok()) {
       const auto snapshot = (*store)->snapshot();
       rows.Add({{"dataset", name}}).Set(static_cast<double>(snapshot->rows));
-      bytes.Add({{"dataset", name}})
+      bytes.Add({{"dataset", name}, {"device", "cpu"}})
           .Set(static_cast<double>(snapshot->StoredBytes()));
+      if (const auto mirror = snapshot->mirror.value_or(nullptr)) {
+        bytes.Add({{"dataset", name}, {"device", snapshot->device.ToString()}})
+            .Set(static_cast<double>(mirror->bytes()));
+      }
     }
   }
   std::vector<prometheus::MetricFamily> families = registry_.Collect();
   for (auto& family : datasets.Collect()) families.push_back(std::move(family));
+  families.push_back(Summary("jagfeed_plan_duration_seconds",
+                             "Time to plan an epoch.", Planner::timing));
+  families.push_back(Summary("jagfeed_sync_duration_seconds",
+                             "Time to make commits durable.",
+                             Store::sync_timing));
+  families.push_back(Summary("jagfeed_collate_duration_seconds",
+                             "Time to make a message for a reader.",
+                             collate_timing));
   return families;
 }
 

@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "grpcpp/support/server_interceptor.h"
+#include "jagfeed/core/base/timing.h"
+#include "jagfeed/proto/usage_metrics.h"
 #include "jagfeed/server/catalog.h"
 #include "prometheus/collectable.h"
 #include "prometheus/counter.h"
@@ -14,7 +16,7 @@
 
 namespace jagfeed::server {
 
-// All that /metrics shows, as listed in docs/server.md. Thread-safe.
+// All that /metrics shows, as listed in docs/operations.md. Thread-safe.
 class Metrics final : public prometheus::Collectable {
   // First, because the public members live in it.
   prometheus::Registry registry_;
@@ -29,6 +31,9 @@ class Metrics final : public prometheus::Collectable {
   std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>
   NewInterceptorFactory();
 
+  void Count(const Usage& usage) { usage_.Count(usage); }
+
+  Timing collate_timing;
   prometheus::Counter& pushed_rows;
   prometheus::Counter& pushed_bytes;
   prometheus::Counter& sent_rows;
@@ -40,6 +45,7 @@ class Metrics final : public prometheus::Collectable {
   class CallRecorderFactory;
 
   const Catalog& catalog_;
+  wire::UsageCounters usage_{"jagfeed_", registry_};
   prometheus::Family<prometheus::Counter>& calls_;
   prometheus::Family<prometheus::Histogram>& call_seconds_;
 };

@@ -174,8 +174,9 @@ absl::StatusOr<std::shared_ptr<const EpochPlan>> Planner::PlanFrom(
       cache_.GetOrMake<HeldPlan>(
           Chain(resolved.key, DigestOf(AsBytes(inputs))), resolved.instances,
           [&]() -> absl::StatusOr<HeldPlan> {
-            JAGFEED_ASSIGN_OR_RETURN(
-                auto plan, EpochPlan::Create(resolved.view, rules, start));
+            JAGFEED_ASSIGN_OR_RETURN(auto plan, timing.Measure([&] {
+              return EpochPlan::Create(resolved.view, rules, start);
+            }));
             return HeldPlan{std::move(plan)};
           },
           /*series=*/

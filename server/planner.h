@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
+#include "jagfeed/core/base/timing.h"
 #include "jagfeed/core/base/worker_pool.h"
 #include "jagfeed/core/plan/epoch_plan.h"
 #include "jagfeed/server/cache.h"
@@ -24,6 +25,9 @@ struct PlannedEpoch {
 // Plans epochs, once for all their ranks. Thread-safe.
 class Planner {
  public:
+  // Of every plan that is made.
+  static inline Timing timing;
+
   // The arguments must outlive this.
   Planner(const Resolver& resolver, Cache& cache)
       : resolver_(resolver), cache_(cache) {}

@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "grpcpp/support/byte_buffer.h"
+#include "jagfeed/core/collate/usage.h"
 
 namespace jagfeed::server {
 
@@ -18,6 +19,9 @@ class Reply {
 
   // The rows in the messages so far.
   virtual int64_t rows() const = 0;
+
+  // Of the finished batches in the messages since the last call.
+  virtual Usage TakeUsage() { return {}; }
 };
 
 }  // namespace jagfeed::server

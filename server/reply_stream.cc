@@ -55,7 +55,9 @@ class ReplyStream : public Reactor {
  private:
   void Make() {
     const int64_t rows_before = reply_->rows();
-    made_ = reply_->Next(next_);
+    made_ = shared_.metrics.collate_timing.Measure(
+        [this] { return reply_->Next(next_); });
+    shared_.metrics.Count(reply_->TakeUsage());
     shared_.metrics.sent_rows.Increment(
         static_cast<double>(reply_->rows() - rows_before));
     shared_.metrics.sent_bytes.Increment(static_cast<double>(next_.Length()));

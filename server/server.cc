@@ -13,8 +13,10 @@
 #include "jagfeed/core/base/memory_budget.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/core/tensor/buffer.h"
+#include "jagfeed/proto/credentials.h"
 #include "jagfeed/proto/transport.h"
 #include "jagfeed/server/address.h"
+#include "jagfeed/server/gate.h"
 #include "jagfeed/server/service.h"
 #include "prometheus/exposer.h"
 
@@ -26,17 +28,40 @@ constexpr std::chrono::milliseconds kStopGrace{250};
 constexpr int kKeepaliveMs = 60'000;
 
 absl::StatusOr<Address> ResolveListener(const char* flag,
-                                        const std::string& text,
-                                        bool insecure) {
+                                        const std::string& text, bool allowed,
+                                        const char* lack) {
   absl::StatusOr<Address> address = Address::Resolve(text);
   JAGFEED_RETURN_IF_ERROR(Within(address.status(), flag));
-  if (!address->local && !insecure) {
-    return FailedPrecondition(
-        flag, " ", Quoted(text),
-        " can be reached from other machines, and the server has no "
-        "encryption or authentication; pass --insecure to allow that");
+  if (!address->local && !allowed) {
+    return FailedPrecondition(flag, " ", Quoted(text),
+                              " can be reached from other machines, and ", lack,
+                              "; pass --insecure to allow that");
   }
   return address;
+}
+
+absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> Credentials(
+    const ServerOptions& options) {
+  namespace tls = grpc::experimental;
+  JAGFEED_RETURN_IF_ERROR(wire::CheckTlsFiles(
+      options.tls_client_ca, options.tls_cert, options.tls_key));
+  const bool mutual = !options.tls_client_ca.empty();
+  if (options.tls_cert.empty()) {
+    if (mutual)
+      return InvalidArgument("--tls-client-ca needs --tls-cert and --tls-key");
+    return grpc::InsecureServerCredentials();
+  }
+  tls::TlsServerCredentialsOptions settings(
+      std::make_shared<tls::FileWatcherCertificateProvider>(
+          options.tls_key, options.tls_cert, options.tls_client_ca,
+          wire::kCertificateRefreshSeconds));
+  settings.watch_identity_key_cert_pairs();
+  if (mutual) {
+    settings.watch_root_certs();
+    settings.set_cert_request_type(
+        GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  }
+  return tls::TlsServerCredentials(settings);
 }
 
 absl::StatusOr<std::unique_ptr<Volume>> OpenVolume(
@@ -59,6 +84,16 @@ void ConfigureTransport(grpc::ServerBuilder& builder) {
       wire::kMinKeepaliveMs / 2);
 }
 
+class WithoutReflection final : public grpc::ServerBuilderOption {
+  void UpdateArguments(grpc::ChannelArguments* /*arguments*/) override {}
+  void UpdatePlugins(std::vector<std::unique_ptr<grpc::ServerBuilderPlugin>>*
+                         plugins) override {
+    std::erase_if(*plugins, [](const auto& plugin) {
+      return plugin->name() == "proto_server_reflection";
+    });
+  }
+};
+
 class RunningServer final : public Server {
  public:
   ~RunningServer() override { Stop(); }
@@ -71,16 +106,23 @@ class RunningServer final : public Server {
   }
 
   absl::Status Start(const ServerOptions& options) {
+    wire::PrepareProcess();
+    JAGFEED_ASSIGN_OR_RETURN(
+        gate_, Gate::Create(options.token_file, options.read_token_file));
+    JAGFEED_ASSIGN_OR_RETURN(const auto credentials, Credentials(options));
+    const bool secure =
+        !options.tls_cert.empty() &&
+        (gate_->needs_token() || !options.tls_client_ca.empty());
     JAGFEED_ASSIGN_OR_RETURN(
         address_,
-        ResolveListener("--listen", options.listen, options.insecure));
-
+        ResolveListener(
+            "--listen", options.listen, secure || options.insecure,
+            "needs both --tls-cert and either tokens or --tls-client-ca"));
     if (address_.is_unix()) {
       // gRPC would remove a live server's socket and take its place.
       JAGFEED_ASSIGN_OR_RETURN(socket_lock_,
                                LockFile(address_.socket_path + ".lock"));
     }
-    wire::PrepareProcess();
     Buffer::LimitMemory(UsableMemory() / 5);
     JAGFEED_ASSIGN_OR_RETURN(auto volume, OpenVolume(options));
     JAGFEED_ASSIGN_OR_RETURN(catalog_, Catalog::Open(std::move(volume)));
@@ -88,14 +130,11 @@ class RunningServer final : public Server {
     JAGFEED_RETURN_IF_ERROR(Within(hand_over.status(), "--share-socket"));
     hand_over_ = *std::move(hand_over);
     metrics_ = std::make_shared<Metrics>(*catalog_);
-    service_ = NewService(
-        *catalog_, *hand_over_, *metrics_,
-        std::chrono::ceil<std::chrono::milliseconds>(
-            std::chrono::duration<double>(options.push_timeout_seconds)));
+    service_ = NewService(options, *gate_, *catalog_, *hand_over_, *metrics_);
     if (!options.metrics_listen.empty()) {
       JAGFEED_RETURN_IF_ERROR(StartMetrics(options));
     }
-    return StartGrpc();
+    return StartGrpc(credentials);
   }
 
   std::string address() const override { return address_.ToString(); }
@@ -108,31 +147,29 @@ class RunningServer final : public Server {
     JAGFEED_ASSIGN_OR_RETURN(
         metrics_address_,
         ResolveListener("--metrics-listen", options.metrics_listen,
-                        options.insecure));
+                        options.insecure,
+                        "has no encryption or authentication"));
     if (metrics_address_.is_unix()) {
       return InvalidArgument("--metrics-listen must be HOST:PORT");
     }
-    try {
-      exposer_ =
-          std::make_unique<prometheus::Exposer>(metrics_address_.ToString());
-    } catch (const std::exception&) {  // Its text gives no reason.
-      return FailedPrecondition("cannot serve metrics on ",
-                                metrics_address_.ToString(),
-                                "; is it in use? See --metrics-listen");
-    }
-    exposer_->RegisterCollectable(metrics_);
+    auto exposer = wire::Expose(metrics_address_.ToString(), metrics_);
+    JAGFEED_RETURN_IF_ERROR(Within(exposer.status(), "--metrics-listen"));
+    exposer_ = *std::move(exposer);
     metrics_address_.port = exposer_->GetListeningPorts().front();
     return absl::OkStatus();
   }
 
-  absl::Status StartGrpc() {
+  absl::Status StartGrpc(
+      const std::shared_ptr<grpc::ServerCredentials>& credentials) {
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
+    // Reflection could not be made to ask for a token.
+    if (gate_->needs_token())
+      builder.SetOption(std::make_unique<WithoutReflection>());
     ConfigureTransport(builder);
     int port = 0;
-    builder.AddListeningPort(address(), grpc::InsecureServerCredentials(),
-                             &port);
+    builder.AddListeningPort(address(), credentials, &port);
     builder.RegisterService(service_.get());
     std::vector<decltype(metrics_->NewInterceptorFactory())> interceptors;
     interceptors.push_back(metrics_->NewInterceptorFactory());
@@ -152,6 +189,7 @@ class RunningServer final : public Server {
   Address address_;
   Address metrics_address_;
   std::shared_ptr<File> socket_lock_;
+  std::unique_ptr<Gate> gate_;
   std::unique_ptr<Catalog> catalog_;
   std::unique_ptr<HandOver> hand_over_;
   std::shared_ptr<Metrics> metrics_;

@@ -17,7 +17,13 @@ struct ServerOptions {
   std::string data_dir = "./jagfeed-data";
   bool in_memory = false;
   int64_t memory_limit = 0;  // For datasets in memory. 0: a share of the total.
+  std::string tls_cert = {};
+  std::string tls_key = {};
+  std::string tls_client_ca = {};
+  std::string token_file = {};
+  std::string read_token_file = {};
   bool insecure = false;
+  int64_t max_streams = 16384;
   double push_timeout_seconds = 30;
 };
 

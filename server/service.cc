@@ -1,6 +1,7 @@
 #include "jagfeed/server/service.h"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 #include "jagfeed/core/base/memory_budget.h"
@@ -44,24 +45,31 @@ v1::Dataset Describe(const std::string& name, const Store& store) {
   return dataset;
 }
 
-// Runs the body of a call on one dataset.
-grpc::Status Handle(const std::string& dataset, auto body) {
-  return wire::ToGrpc(InDataset(body(), dataset));
-}
+template <typename Reactor>
+class RefusedStream final : public Reactor {
+ public:
+  explicit RefusedStream(const absl::Status& status) {
+    this->Finish(wire::ToGrpc(status));
+  }
+  void OnDone() override { delete this; }
+};
 
 class Service final : public Base {
  public:
-  Service(Catalog& catalog, HandOver& hand_over, Metrics& metrics,
-          std::chrono::milliseconds push_timeout)
-      : catalog_(catalog),
+  Service(const ServerOptions& options, Gate& gate, Catalog& catalog,
+          HandOver& hand_over, Metrics& metrics)
+      : gate_(gate),
+        catalog_(catalog),
         hand_over_(hand_over),
         metrics_(metrics),
-        push_timeout_(push_timeout) {}
+        push_timeout_(std::chrono::ceil<std::chrono::milliseconds>(
+            std::chrono::duration<double>(options.push_timeout_seconds))),
+        max_streams_(options.max_streams) {}
 
-  grpc::Status CreateDataset(Context* /*context*/,
+  grpc::Status CreateDataset(Context* context,
                              const v1::CreateDatasetRequest* request,
                              v1::CreateDatasetResponse* response) override {
-    return Handle(request->name(), [&] {
+    return Handle(*context, Right::kWrite, request->name(), [&] {
       JAGFEED_ASSIGN_OR_RETURN(
           const Device device,
           Device::Parse(request->device().empty() ? "cpu" : request->device()));
@@ -77,17 +85,20 @@ class Service final : public Base {
     });
   }
 
-  grpc::Status ListDatasets(Context* /*context*/,
+  grpc::Status ListDatasets(Context* context,
                             const v1::ListDatasetsRequest* /*request*/,
                             v1::ListDatasetsResponse* response) override {
-    for (const std::string& name : catalog_.Names()) response->add_names(name);
-    return grpc::Status::OK;
+    return Handle(*context, Right::kRead, /*dataset=*/"", [&] {
+      for (const std::string& name : catalog_.Names())
+        response->add_names(name);
+      return absl::OkStatus();
+    });
   }
 
-  grpc::Status DescribeDataset(Context* /*context*/,
+  grpc::Status DescribeDataset(Context* context,
                                const v1::DescribeDatasetRequest* request,
                                v1::DescribeDatasetResponse* response) override {
-    return Handle(request->name(), [&] {
+    return Handle(*context, Right::kRead, request->name(), [&] {
       JAGFEED_ASSIGN_OR_RETURN(
           const auto store,
           catalog_.Find(request->name(), request->instance()));
@@ -96,10 +107,10 @@ class Service final : public Base {
     });
   }
 
-  grpc::Status SealDataset(Context* /*context*/,
+  grpc::Status SealDataset(Context* context,
                            const v1::SealDatasetRequest* request,
                            v1::SealDatasetResponse* response) override {
-    return Handle(request->name(), [&] {
+    return Handle(*context, Right::kWrite, request->name(), [&] {
       JAGFEED_ASSIGN_OR_RETURN(
           const auto store,
           catalog_.Find(request->name(), request->instance()));
@@ -109,10 +120,10 @@ class Service final : public Base {
     });
   }
 
-  grpc::Status MoveDataset(Context* /*context*/,
+  grpc::Status MoveDataset(Context* context,
                            const v1::MoveDatasetRequest* request,
                            v1::MoveDatasetResponse* response) override {
-    return Handle(request->name(), [&] {
+    return Handle(*context, Right::kWrite, request->name(), [&] {
       JAGFEED_ASSIGN_OR_RETURN(const Device device,
                                Device::Parse(request->device()));
       JAGFEED_ASSIGN_OR_RETURN(
@@ -124,10 +135,10 @@ class Service final : public Base {
     });
   }
 
-  grpc::Status DropDataset(Context* /*context*/,
+  grpc::Status DropDataset(Context* context,
                            const v1::DropDatasetRequest* request,
                            v1::DropDatasetResponse* /*response*/) override {
-    return Handle(request->name(), [&] {
+    return Handle(*context, Right::kWrite, request->name(), [&] {
       JAGFEED_ASSIGN_OR_RETURN(
           const std::string instance,
           catalog_.Drop(request->name(), request->instance()));
@@ -139,16 +150,18 @@ class Service final : public Base {
   grpc::Status Push(Context* context,
                     grpc::ServerReader<v1::PushRequest>* reader,
                     v1::PushResponse* response) override {
-    const auto pushed =
-        ReceivePush(*context, *reader, catalog_, metrics_, push_timeout_);
-    if (pushed.ok()) *response = *pushed;
-    return wire::ToGrpc(pushed.status());
+    return Handle(*context, Right::kWrite, /*dataset=*/"", [&] {
+      JAGFEED_ASSIGN_OR_RETURN(
+          *response,
+          ReceivePush(*context, *reader, catalog_, metrics_, push_timeout_));
+      return absl::OkStatus();
+    });
   }
 
-  grpc::Status DescribeView(Context* /*context*/,
+  grpc::Status DescribeView(Context* context,
                             const v1::DescribeViewRequest* request,
                             v1::DescribeViewResponse* response) override {
-    return Handle(request->view().dataset(), [&] {
+    return Handle(*context, Right::kRead, request->view().dataset(), [&] {
       JAGFEED_ASSIGN_OR_RETURN(const Resolved resolved,
                                resolver_.Resolve(request->view()));
       response->set_rows(resolved.view->rows());
@@ -163,73 +176,107 @@ class Service final : public Base {
   grpc::Status PutPositions(Context* context,
                             grpc::ServerReader<v1::PutPositionsRequest>* reader,
                             v1::PutPositionsResponse* response) override {
-    const absl::StatusOr<std::string> digest =
-        ReceivePositions(*context, *reader, resolver_, push_timeout_);
-    if (digest.ok()) response->set_digest(*digest);
-    return wire::ToGrpc(digest.status());
-  }
-
-  grpc::Status PlanEpoch(Context* /*context*/,
-                         const v1::PlanEpochRequest* request,
-                         v1::PlanEpochResponse* response) override {
-    return Handle(request->epoch().view().dataset(), [&] {
-      JAGFEED_ASSIGN_OR_RETURN(PlannedEpoch planned,
-                               planner_.Plan(request->epoch()));
-      const EpochPlan& plan = *planned.whole;
-      if (request->skip_steps() > 0 && !request->epoch().has_cursor()) {
-        planned.start.position =
-            plan.PositionAfter(std::min(request->skip_steps(), plan.steps()));
-      }
-      response->set_steps(plan.steps());
-      response->set_steps_left(planned.rest->StepsFrom(planned.start.position));
-      *response->mutable_cursor() = wire::ToProto(planned.start);
-      if (request->with_stats())
-        *response->mutable_stats() = wire::ToProto(PlanStats::Of(plan));
+    return Handle(*context, Right::kRead, /*dataset=*/"", [&] {
+      JAGFEED_ASSIGN_OR_RETURN(
+          *response->mutable_digest(),
+          ReceivePositions(*context, *reader, resolver_, push_timeout_));
       return absl::OkStatus();
     });
   }
 
-  grpc::Status ShareMemory(Context* /*context*/,
-                           const v1::ShareMemoryRequest* request,
-                           v1::ShareMemoryResponse* response) override {
-    const auto issued = hand_over_.Issue(request->region());
-    if (issued.ok()) *response = *issued;
-    return wire::ToGrpc(issued.status());
+  grpc::Status PlanEpoch(Context* context, const v1::PlanEpochRequest* request,
+                         v1::PlanEpochResponse* response) override {
+    return Handle(
+        *context, Right::kRead, request->epoch().view().dataset(), [&] {
+          JAGFEED_ASSIGN_OR_RETURN(PlannedEpoch planned,
+                                   planner_.Plan(request->epoch()));
+          const EpochPlan& plan = *planned.whole;
+          if (request->skip_steps() > 0 && !request->epoch().has_cursor()) {
+            planned.start.position = plan.PositionAfter(
+                std::min(request->skip_steps(), plan.steps()));
+          }
+          response->set_steps(plan.steps());
+          response->set_steps_left(
+              planned.rest->StepsFrom(planned.start.position));
+          *response->mutable_cursor() = wire::ToProto(planned.start);
+          if (request->with_stats())
+            *response->mutable_stats() = wire::ToProto(PlanStats::Of(plan));
+          return absl::OkStatus();
+        });
   }
 
-  Stream* Shuffle(StreamContext* /*context*/,
+  grpc::Status ShareMemory(Context* context,
+                           const v1::ShareMemoryRequest* request,
+                           v1::ShareMemoryResponse* response) override {
+    return Handle(*context, Right::kRead, /*dataset=*/"", [&] {
+      JAGFEED_ASSIGN_OR_RETURN(*response, hand_over_.Issue(request->region()));
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::Status ReportUsage(Context* context,
+                           const v1::ReportUsageRequest* request,
+                           v1::ReportUsageResponse* /*response*/) override {
+    return Handle(*context, Right::kRead, /*dataset=*/"", [&] {
+      metrics_.Count(wire::FromProto(request->usage()));
+      return absl::OkStatus();
+    });
+  }
+
+  Stream* Shuffle(StreamContext* context,
                   const grpc::ByteBuffer* bytes) override {
-    return Serve<v1::ShuffleRequest>(*bytes);
+    return Serve<v1::ShuffleRequest>(*context, *bytes);
   }
-  Stream* Slice(StreamContext* /*context*/,
+  Stream* Slice(StreamContext* context,
                 const grpc::ByteBuffer* bytes) override {
-    return Serve<v1::SliceRequest>(*bytes);
+    return Serve<v1::SliceRequest>(*context, *bytes);
   }
-  Stream* Shape(StreamContext* /*context*/,
+  Stream* Shape(StreamContext* context,
                 const grpc::ByteBuffer* bytes) override {
-    return Serve<v1::ShapeRequest>(*bytes);
+    return Serve<v1::ShapeRequest>(*context, *bytes);
   }
-  Stream* Get(StreamContext* /*context*/,
-              const grpc::ByteBuffer* bytes) override {
-    return Serve<v1::GetRequest>(*bytes);
+  Stream* Get(StreamContext* context, const grpc::ByteBuffer* bytes) override {
+    return Serve<v1::GetRequest>(*context, *bytes);
   }
-  Stream* GetBatch(StreamContext* /*context*/,
+  Stream* GetBatch(StreamContext* context,
                    const grpc::ByteBuffer* bytes) override {
-    return Serve<v1::GetBatchRequest>(*bytes);
+    return Serve<v1::GetBatchRequest>(*context, *bytes);
   }
-  Stream* StreamBatches(StreamContext* /*context*/,
+  Stream* StreamBatches(StreamContext* context,
                         const grpc::ByteBuffer* bytes) override {
-    return Serve<v1::StreamBatchesRequest>(*bytes);
+    return Serve<v1::StreamBatchesRequest>(*context, *bytes);
   }
   grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>* StreamRows(
-      StreamContext* /*context*/) override {
+      StreamContext* context) override {
+    if (const absl::Status status = AdmitStream(*context); !status.ok()) {
+      return new RefusedStream<
+          grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>>(status);
+    }
     return NewCreditedStream(
         OpenerOf<v1::StreamRowsRequest>(std::cref(hand_over_)), streams_);
   }
 
  private:
+  // Every call comes through this, or through AdmitStream.
+  grpc::Status Handle(const Context& context, Right needed,
+                      const std::string& dataset, auto body) {
+    if (const absl::Status status = gate_.Admit(context, needed); !status.ok())
+      return wire::ToGrpc(status);
+    return wire::ToGrpc(dataset.empty() ? body() : InDataset(body(), dataset));
+  }
+
+  absl::Status AdmitStream(const StreamContext& context) {
+    JAGFEED_RETURN_IF_ERROR(gate_.Admit(context, Right::kRead));
+    if (metrics_.open_streams.Value() < static_cast<double>(max_streams_))
+      return absl::OkStatus();
+    return ResourceExhausted("the server has its limit of ", max_streams_,
+                             " streams; see --max-streams");
+  }
+
   template <typename Request>
-  Stream* Serve(const grpc::ByteBuffer& bytes) {
+  Stream* Serve(const StreamContext& context, const grpc::ByteBuffer& bytes) {
+    if (const absl::Status status = AdmitStream(context); !status.ok())
+      return new RefusedStream<Stream>(status);
     return NewReplyStream(bytes, OpenerOf<Request>(), streams_);
   }
 
@@ -244,10 +291,12 @@ class Service final : public Base {
     };
   }
 
+  Gate& gate_;
   Catalog& catalog_;
   HandOver& hand_over_;
   Metrics& metrics_;
   const std::chrono::milliseconds push_timeout_;
+  const int64_t max_streams_;
   // Half of what buffers may take up.
   Cache cache_{UsableMemory() / 10};
   const Resolver resolver_{catalog_, cache_};
@@ -257,10 +306,11 @@ class Service final : public Base {
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> NewService(
-    Catalog& catalog, HandOver& hand_over, Metrics& metrics,
-    std::chrono::milliseconds push_timeout) {
-  return std::make_unique<Service>(catalog, hand_over, metrics, push_timeout);
+std::unique_ptr<grpc::Service> NewService(const ServerOptions& options,
+                                          Gate& gate, Catalog& catalog,
+                                          HandOver& hand_over,
+                                          Metrics& metrics) {
+  return std::make_unique<Service>(options, gate, catalog, hand_over, metrics);
 }
 
 }  // namespace jagfeed::server

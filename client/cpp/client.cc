@@ -81,6 +81,22 @@ absl::StatusOr<std::vector<std::string>> Client::Datasets() const {
   return std::vector(response.names().begin(), response.names().end());
 }
 
+absl::StatusOr<Exporter> Client::ServeMetrics(
+    const std::string& address) const {
+  JAGFEED_RETURN_IF_ERROR(internal::CheckNotForked());
+  // A port alone would mean every interface.
+  if (address.find(':') == std::string::npos) {
+    return InvalidArgument("address ", Quoted(address), " is not HOST:PORT");
+  }
+  JAGFEED_ASSIGN_OR_RETURN(
+      auto exposer, wire::Expose(address, connection_->meter().registry()));
+  const int port = exposer->GetListeningPorts().front();
+  return Exporter{port,
+                  {exposer.release(), [](const prometheus::Exposer* listener) {
+                     if (!internal::Forked()) delete listener;
+                   }}};
+}
+
 absl::Status Client::Drop(const std::string& name) const {
   // Naming the instance makes the drop safe to retry: it cannot hit a
   // successor. A damaged dataset has none to name, and can still be dropped.

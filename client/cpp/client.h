@@ -36,6 +36,12 @@ struct CreateOptions {
   int64_t reserve_bytes = 0;
 };
 
+// Serves a client's metrics, for as long as any copy of it lives.
+struct Exporter {
+  int port;
+  std::shared_ptr<void> listener;
+};
+
 class Client {
  public:
   // `address` is "HOST:PORT" or "unix:PATH". Waits for the server, up to the
@@ -51,6 +57,11 @@ class Client {
   // The names, sorted.
   absl::StatusOr<std::vector<std::string>> Datasets() const;
   absl::Status Drop(const std::string& name) const;
+
+  // Serves what this client's loaders have taken, and how long they waited, at
+  // http://HOST:PORT/metrics. Port 0 takes any.
+  absl::StatusOr<Exporter> ServeMetrics(
+      const std::string& address = "127.0.0.1:0") const;
 
  private:
   explicit Client(std::shared_ptr<const internal::Connection> connection)

@@ -9,6 +9,7 @@
 #include "jagfeed/client/internal/view_state.h"
 #include "jagfeed/core/base/arithmetic.h"
 #include "jagfeed/core/base/status.h"
+#include "jagfeed/core/base/timing.h"
 #include "jagfeed/proto/convert.h"
 
 namespace jagfeed {
@@ -58,6 +59,17 @@ class Loader::Progress {
   void Update(uint64_t pass_id, auto change) {
     const std::lock_guard lock(mutex_);
     if (pass_id == owner_ && place_.phase != Phase::kFresh) change(place_);
+  }
+
+  void Count(const Usage& usage) {
+    view_->connection->meter().Count(usage);
+    const std::lock_guard lock(mutex_);
+    usage_ += usage;
+  }
+
+  Usage usage() const {
+    const std::lock_guard lock(mutex_);
+    return usage_;
   }
 
   // Moves on to the start of the next pass.
@@ -135,6 +147,7 @@ class Loader::Progress {
   mutable std::mutex mutex_;  // Guards the members below.
   Place place_;
   uint64_t owner_ = 0;
+  Usage usage_;
 };
 
 absl::StatusOr<Loader> Loader::Create(
@@ -159,7 +172,11 @@ absl::StatusOr<Loader::Pass> Loader::Begin() {
   JAGFEED_RETURN_IF_ERROR(internal::CheckNotForked());
   Progress::Place now = progress_->place();
   if (now.phase == Progress::Phase::kRunning) progress_->Advance(now);
-  JAGFEED_ASSIGN_OR_RETURN(Progress::Place start, progress_->Upcoming(now));
+  Timing planning;
+  JAGFEED_ASSIGN_OR_RETURN(Progress::Place start, planning.Measure([&] {
+    return progress_->Upcoming(now);
+  }));
+  progress_->Count({.wait_seconds = planning.seconds()});
   // It counts as begun only once a batch is asked for, because frameworks make
   // iterators just to see that they can.
   start.phase = Progress::Phase::kSettled;
@@ -225,6 +242,8 @@ absl::Status Loader::SetEpoch(int64_t epoch) {
   return absl::OkStatus();
 }
 
+Usage Loader::usage() const { return progress_->usage(); }
+
 Loader::State Loader::state() const { return progress_->place().state; }
 
 absl::Status Loader::Resume(State state) {
@@ -279,6 +298,7 @@ absl::StatusOr<std::optional<Batch>> Loader::Pass::Next() {
     place.phase = Progress::Phase::kRunning;
   });
   if (!next) return std::nullopt;
+  progress_->Count(next->usage);
   return std::move(next->batch);
 }
 

@@ -10,6 +10,7 @@
 #include "jagfeed/client/transport.h"
 #include "jagfeed/core/collate/batch.h"
 #include "jagfeed/core/collate/layout.h"
+#include "jagfeed/core/collate/usage.h"
 #include "jagfeed/core/plan/cursor.h"
 #include "jagfeed/core/plan/plan_options.h"
 #include "jagfeed/core/plan/plan_stats.h"
@@ -78,6 +79,9 @@ class Loader {
   absl::StatusOr<int64_t> Steps() const;
   // Of the whole of the current or coming epoch.
   absl::StatusOr<PlanStats> Stats() const;
+  // Of all the batches that have been taken from it.
+  Usage usage() const;
+
   // That of its latest pass, or else of the one to come.
   absl::StatusOr<Route> route() const;
 

@@ -3,11 +3,20 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "jagfeed/core/base/arithmetic.h"
 #include "jagfeed/core/base/hash.h"
 #include "jagfeed/core/base/status.h"
 
 namespace jagfeed {
+namespace {
+
+// As from a Python signal handler.
+absl::Status Reentered() {
+  return FailedPrecondition("the writer is in the middle of a push or a flush");
+}
+
+}  // namespace
 
 Writer::Writer(Dataset dataset)
     : dataset_(std::move(dataset)),
@@ -36,6 +45,8 @@ absl::Status Writer::Push(const Row& row) {
 }
 
 absl::Status Writer::Add(absl::FunctionRef<absl::Status(RaggedBuilder&)> add) {
+  if (std::exchange(busy_, true)) return Reentered();
+  const absl::Cleanup done = [this] { busy_ = false; };
   // The last row may have failed half way.
   for (size_t i = 0; i < builders_.size(); ++i) builders_[i].Rewind(sizes_[i]);
   for (RaggedBuilder& builder : builders_) {
@@ -50,6 +61,8 @@ absl::Status Writer::Add(absl::FunctionRef<absl::Status(RaggedBuilder&)> add) {
 }
 
 absl::Status Writer::Flush() {
+  if (std::exchange(busy_, true)) return Reentered();
+  const absl::Cleanup done = [this] { busy_ = false; };
   while (!unsent_.empty() || bytes_ > 0) {
     if (unsent_.empty()) {
       for (size_t i = 0; i < builders_.size(); ++i) {

@@ -40,6 +40,7 @@ class Writer {
   std::vector<RaggedBuilder> builders_;
   std::vector<RaggedBuilder::Size> sizes_;  // Of those, after the last row.
   int64_t bytes_ = 0;
+  bool busy_ = false;
 
   // A push that has not been acknowledged.
   std::map<std::string, Ragged> unsent_;

@@ -1,5 +1,5 @@
-// Limits on input, listed for users in docs/server.md. Within them, no product
-// of sizes in jagfeed can overflow 64 bits.
+// Limits on input, listed for users in docs/operations.md. Within them, no
+// product of sizes in jagfeed can overflow 64 bits.
 
 #ifndef JAGFEED_CORE_BASE_LIMITS_H_
 #define JAGFEED_CORE_BASE_LIMITS_H_

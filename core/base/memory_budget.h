@@ -25,6 +25,7 @@ class MemoryBudget {
   absl::Status Charge(int64_t bytes);
   void Refund(int64_t bytes) { used_ -= bytes; }
 
+  int64_t used() const { return used_; }
   int64_t limit() const { return limit_; }
   void set_limit(int64_t limit) { limit_ = limit; }
 

@@ -13,7 +13,9 @@ class Timing {
   auto Measure(auto work) {
     const auto start = std::chrono::steady_clock::now();
     auto result = work();
-    nanoseconds_ += std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
+    nanoseconds_ +=
+        std::chrono::nanoseconds(std::chrono::steady_clock::now() - start)
+            .count();
     ++count_;
     return result;
   }

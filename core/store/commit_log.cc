@@ -24,9 +24,11 @@ Slot WithChecksum(Slot slot, int64_t place) {
 
 Slot Encode(const Commit& commit) {
   const uint64_t gpu = commit.device.is_gpu ? commit.device.ordinal + 1 : 0;
-  return {static_cast<uint64_t>(commit.first_row),
-          static_cast<uint64_t>(commit.end_row), commit.push_id.low,
-          commit.push_id.high, uint64_t{commit.index_check} << 32 | gpu << 1 | (commit.sealed ? 1 : 0)};
+  return {
+      static_cast<uint64_t>(commit.first_row),
+      static_cast<uint64_t>(commit.end_row), commit.push_id.low,
+      commit.push_id.high,
+      uint64_t{commit.index_check} << 32 | gpu << 1 | (commit.sealed ? 1 : 0)};
 }
 
 Commit Decode(const Slot& slot) {
@@ -35,7 +37,8 @@ Commit Decode(const Slot& slot) {
           .end_row = static_cast<int64_t>(slot[1]),
           .push_id = {.low = slot[2], .high = slot[3]},
           .sealed = slot[4] % 2 == 1,
-          .device = gpu == 0 ? Device() : Device::Cuda(gpu - 1), .index_check = static_cast<uint32_t>(slot[4] >> 32)};
+          .device = gpu == 0 ? Device() : Device::Cuda(gpu - 1),
+          .index_check = static_cast<uint32_t>(slot[4] >> 32)};
 }
 
 }  // namespace

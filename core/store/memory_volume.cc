@@ -52,7 +52,10 @@ class MemoryFile final : public File {
         std::clamp<int64_t>(huge_from_ / kSmallPagesBytes / 4, 1, 4) * 2;
     const int64_t first =
         std::exchange(huge_from_, huge_from_ + count * kHugePage);
-    if (!ChargeUpTo(huge_from_).ok()) return;
+    // Near the limit, the room that this takes ahead may be needed for rows.
+    if (budget_->used() + count * kHugePage > budget_->limit() / 4 * 3 ||
+        !ChargeUpTo(huge_from_).ok())
+      return;
     ParallelFor(count, [&](int64_t page) {
       return AddHugePage(first + page * kHugePage);
     }).IgnoreError();

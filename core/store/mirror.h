@@ -39,6 +39,13 @@ class Mirror {
     return fields_[field]->Export(bytes);
   }
 
+  // With the room to grow.
+  int64_t bytes() const {
+    int64_t total = 0;
+    for (const auto& field : fields_) total += field->size();
+    return total;
+  }
+
   const cuda::Gpu& gpu() const { return gpu_; }
   // Random. Tells this copy from an earlier one of the same dataset.
   const std::string& id() const { return id_; }

@@ -27,7 +27,8 @@ uint64_t MultiplyAdd(uint64_t a, uint64_t b, uint64_t c) {
 }  // namespace
 
 Checksummer::Checksummer(const Schema& schema) {
-  for (const Field& field : schema) keys_.push_back(Hash(AsBytes(ManifestLine(field))));
+  for (const Field& field : schema)
+    keys_.push_back(Hash(AsBytes(ManifestLine(field))));
 }
 
 uint64_t Checksummer::Of(const Snapshot& snapshot, int64_t row) const {
@@ -35,7 +36,8 @@ uint64_t Checksummer::Of(const Snapshot& snapshot, int64_t row) const {
   for (size_t i = 0; i < keys_.size(); ++i) {
     const StoredField& field = snapshot.fields[i];
     uint64_t hash = Mix(keys_[i], Hash(field.Values(row, row + 1)));
-    for (int nth = 0; nth < field.varying_axes(); ++nth) hash = Mix(hash, field.Extent(row, nth));
+    for (int nth = 0; nth < field.varying_axes(); ++nth)
+      hash = Mix(hash, field.Extent(row, nth));
     sum += hash;
   }
   return sum;
@@ -75,7 +77,8 @@ std::vector<uint64_t> ContinueFingerprints(const Snapshot& snapshot,
   ParallelFor(parts, [&](int64_t part) {
     const int64_t first = std::ssize(words) * part / parts;
     const int64_t end = std::ssize(words) * (part + 1) / parts;
-    for (int64_t i = first; i < end; ++i) words[i] = checksummer.Of(snapshot, snapshot.rows + i);
+    for (int64_t i = first; i < end; ++i)
+      words[i] = checksummer.Of(snapshot, snapshot.rows + i);
     return absl::OkStatus();
   }).IgnoreError();
 

@@ -25,7 +25,9 @@ struct Snapshot {
 
   // A hash of the rows, whichever way they were pushed.
   uint64_t Fingerprint() const { return FingerprintAt(rows); }
-  uint64_t FingerprintAt(int64_t row) const { return Load<uint64_t>(fingerprints.get() + row * sizeof(uint64_t)); }
+  uint64_t FingerprintAt(int64_t row) const {
+    return Load<uint64_t>(fingerprints.get() + row * sizeof(uint64_t));
+  }
 
   // What the rows take up, with their index and checksums.
   int64_t StoredBytes() const;

@@ -87,20 +87,27 @@ absl::StatusOr<std::shared_ptr<Store>> Store::Open(Volume& volume,
       Tail::Open(std::make_shared<Manifest>(std::move(manifest)), open));
   const Commit last = history.empty() ? Commit() : history.back();
   JAGFEED_RETURN_IF_ERROR(tail.Recover(last.end_row));
-  auto verifier = std::make_shared<Verifier>(tail.TakeSnapshot(), last.index_check);
-  if (last.device.is_gpu) JAGFEED_RETURN_IF_ERROR(verifier->CheckIndex().status());
+  auto verifier =
+      std::make_shared<Verifier>(tail.TakeSnapshot(), last.index_check);
+  if (last.device.is_gpu)
+    JAGFEED_RETURN_IF_ERROR(verifier->CheckIndex().status());
   auto mirror = MirrorOn(last.device, tail);
   if (!mirror.ok()) {
     mirror = Within(mirror.status(), "it belongs on ", last.device.ToString(),
                     ", and is not there");
   }
-  return std::shared_ptr<Store>(
-      new Store(std::move(tail), std::move(log), history, std::move(mirror), std::move(verifier)));
+  return std::shared_ptr<Store>(new Store(std::move(tail), std::move(log),
+                                          history, std::move(mirror),
+                                          std::move(verifier)));
 }
 
 Store::Store(Tail tail, CommitLog log, const std::vector<Commit>& history,
-             absl::StatusOr<std::shared_ptr<Mirror>> mirror, std::shared_ptr<Verifier> verifier)
-    : verifier_(std::move(verifier)), tail_(std::move(tail)), mirror_(std::move(mirror)), log_(std::move(log)) {
+             absl::StatusOr<std::shared_ptr<Mirror>> mirror,
+             std::shared_ptr<Verifier> verifier)
+    : verifier_(std::move(verifier)),
+      tail_(std::move(tail)),
+      mirror_(std::move(mirror)),
+      log_(std::move(log)) {
   for (const Commit& commit : history) Remember(commit);
   snapshot_ = staged_snapshot_ = TakeSnapshot();
 }
@@ -187,7 +194,9 @@ Commit Store::Stage(int64_t first_row, Digest push_id) {
   std::shared_ptr<const Snapshot> snapshot = TakeSnapshot();
   index_sum_ += IndexSum(*snapshot, first_row, snapshot->rows);
   const uint64_t earlier = verifier_ ? verifier_->CheckIndex().value_or(0) : 0;
-  const Commit commit = {first_row, tail_.rows(), push_id, sealed_, device_, IndexCheck(earlier + index_sum_)};
+  const Commit commit = {first_row, tail_.rows(),
+                         push_id,   sealed_,
+                         device_,   IndexCheck(earlier + index_sum_)};
   Remember(commit);
   ++stages_;
   const std::lock_guard lock(mutex_);

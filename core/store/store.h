@@ -13,14 +13,14 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "jagfeed/core/base/timing.h"
 #include "jagfeed/core/store/appender.h"
 #include "jagfeed/core/store/commit_log.h"
 #include "jagfeed/core/store/mirror.h"
 #include "jagfeed/core/store/snapshot.h"
 #include "jagfeed/core/store/tail.h"
-#include "jagfeed/core/store/volume.h"
 #include "jagfeed/core/store/verifier.h"
-#include "jagfeed/core/base/timing.h"
+#include "jagfeed/core/store/volume.h"
 
 namespace jagfeed {
 
@@ -49,10 +49,11 @@ class Store {
   // The committed rows. Never waits for a push.
   std::shared_ptr<const Snapshot> snapshot() const;
 
-  // After Open, this must pass before any row is read. It is quick but the first
-  // time. DATA_LOSS if the index is damaged.
+  // After Open, this must pass before any row is read. It is quick but the
+  // first time. DATA_LOSS if the index is damaged.
   absl::Status CheckIndex() const {
-    return verifier_ == nullptr ? absl::OkStatus() : verifier_->CheckIndex().status();
+    return verifier_ == nullptr ? absl::OkStatus()
+                                : verifier_->CheckIndex().status();
   }
 
   // Adds all the rows that `write` gives the appender, durably, or none. Other
@@ -79,7 +80,8 @@ class Store {
 
  private:
   Store(Tail tail, CommitLog log, const std::vector<Commit>& history,
-        absl::StatusOr<std::shared_ptr<Mirror>> mirror, std::shared_ptr<Verifier> verifier = nullptr);
+        absl::StatusOr<std::shared_ptr<Mirror>> mirror,
+        std::shared_ptr<Verifier> verifier = nullptr);
 
   // These need tail_mutex_.
   absl::StatusOr<Commit> Write(
@@ -100,7 +102,7 @@ class Store {
   Device device_;
   absl::StatusOr<std::shared_ptr<Mirror>> mirror_ = nullptr;
   uint64_t index_sum_ = 0;  // Of the rows that the verifier does not cover.
-  int64_t stages_ = 0;  // Commits staged since the store was opened.
+  int64_t stages_ = 0;      // Commits staged since the store was opened.
   std::map<Digest, Commit> pushes_;
   std::deque<Digest> push_order_;
 

@@ -1,21 +1,21 @@
 #include "jagfeed/core/store/verifier.h"
 
-#include <utility>
 #include <algorithm>
+#include <utility>
 
 #include "jagfeed/core/base/arithmetic.h"
 #include "jagfeed/core/base/hash.h"
+#include "jagfeed/core/base/limits.h"
 #include "jagfeed/core/base/parallel.h"
 #include "jagfeed/core/base/prefetch.h"
 #include "jagfeed/core/base/status.h"
-#include "jagfeed/core/base/limits.h"
 
 namespace jagfeed {
 namespace {
 
 // Whether the rows follow one another, within the limits and the file.
-bool IsSound(const Field& field, const StoredField& stored, int64_t first, int64_t end,
-             int64_t all_cells) {
+bool IsSound(const Field& field, const StoredField& stored, int64_t first,
+             int64_t end, int64_t all_cells) {
   const int axes = stored.varying_axes();
   const int64_t least_bytes = BoundingBytes(field.dtype, field.shape);
   for (int64_t row = first; row < end && axes > 0; ++row) {
@@ -68,26 +68,31 @@ absl::StatusOr<uint64_t> Verifier::CheckIndex() {
 absl::StatusOr<uint64_t> Verifier::ScanIndex() const {
   constexpr int64_t kPartRows = 1 << 18;
   std::atomic<uint64_t> sum = 0;
-  JAGFEED_RETURN_IF_ERROR(ParallelFor(opened_.rows / kPartRows + 1, [&](int64_t part) {
-    const int64_t first = part * kPartRows;
-    const int64_t end = std::min(first + kPartRows, opened_.rows);
-    for (size_t i = 0; i < opened_.fields.size(); ++i) {
-      const StoredField& stored = opened_.fields[i];
-      if (!IsSound(opened_.manifest->schema[i], stored, first, end, stored.CellsBefore(opened_.rows))) {
-        return DataLoss("file ", i, ".index is damaged");
-      }
-    }
-    sum += IndexSum(opened_, first, end);
-    return absl::OkStatus();
-  }));
-  if (opened_.FingerprintAt(0) != 0 || (index_check_ != 0 && index_check_ != IndexCheck(sum))) {
+  JAGFEED_RETURN_IF_ERROR(
+      ParallelFor(opened_.rows / kPartRows + 1, [&](int64_t part) {
+        const int64_t first = part * kPartRows;
+        const int64_t end = std::min(first + kPartRows, opened_.rows);
+        for (size_t i = 0; i < opened_.fields.size(); ++i) {
+          const StoredField& stored = opened_.fields[i];
+          if (!IsSound(opened_.manifest->schema[i], stored, first, end,
+                       stored.CellsBefore(opened_.rows))) {
+            return DataLoss("file ", i, ".index is damaged");
+          }
+        }
+        sum += IndexSum(opened_, first, end);
+        return absl::OkStatus();
+      }));
+  if (opened_.FingerprintAt(0) != 0 ||
+      (index_check_ != 0 && index_check_ != IndexCheck(sum))) {
     return DataLoss("an index, or the file of checksums, is damaged");
   }
   return sum.load();
 }
 
 bool Verifier::Trusts(int64_t row) const {
-  return row >= opened_.rows || (checked_[row / 64].load(std::memory_order_relaxed) >> row % 64) % 2 == 1;
+  return row >= opened_.rows ||
+         (checked_[row / 64].load(std::memory_order_relaxed) >> row % 64) % 2 ==
+             1;
 }
 
 absl::Status Verifier::CheckRows(std::span<const int64_t> rows) {
@@ -97,11 +102,14 @@ absl::Status Verifier::CheckRows(std::span<const int64_t> rows) {
     if (i + kRowsAhead < rows.size() && !Trusts(rows[i + kRowsAhead])) {
       const int64_t later = rows[i + kRowsAhead];
       __builtin_prefetch(opened_.fingerprints.get() + later * sizeof(uint64_t));
-      for (const StoredField& field : opened_.fields) PrefetchStart(field.Values(later, later + 1));
+      for (const StoredField& field : opened_.fields)
+        PrefetchStart(field.Values(later, later + 1));
     }
-    if (ExtendFingerprint(opened_.FingerprintAt(row), checksummer_.Of(opened_, row)) !=
+    if (ExtendFingerprint(opened_.FingerprintAt(row),
+                          checksummer_.Of(opened_, row)) !=
         opened_.FingerprintAt(row + 1)) {
-      return DataLoss("stored row ", row, " is damaged: it does not match its checksum");
+      return DataLoss("stored row ", row,
+                      " is damaged: it does not match its checksum");
     }
     const uint64_t bit = uint64_t{1} << row % 64;
     if ((checked_[row / 64].fetch_or(bit) & bit) == 0) --unchecked_;

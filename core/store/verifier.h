@@ -19,9 +19,9 @@ uint64_t IndexSum(const Snapshot& snapshot, int64_t first, int64_t end);
 // The part of that which a commit keeps. It is never 0, which stands for none.
 inline uint32_t IndexCheck(uint64_t sum) { return sum >> 32 | 1; }
 
-// Finds damage in the rows that a dataset had when it was opened. It checks each
-// just once, and only when it is needed, so that opening takes the same time at
-// any size. Errors are DATA_LOSS. Thread-safe.
+// Finds damage in the rows that a dataset had when it was opened. It checks
+// each just once, and only when it is needed, so that opening takes the same
+// time at any size. Errors are DATA_LOSS. Thread-safe.
 class Verifier {
  public:
   Verifier(Snapshot opened, uint32_t index_check);

@@ -64,6 +64,7 @@ absl::Status RaggedBuilder::Add(Scalar element) {
 
 absl::Status RaggedBuilder::EndRow(const Shape& shape) {
   JAGFEED_RETURN_IF_ERROR(CheckRowShape(field_, shape));
+  JAGFEED_RETURN_IF_ERROR(CheckRowSize(field_.dtype, shape));
   for (int axis = 0; axis < shape.rank(); ++axis) {
     if (field_.shape[axis] == kVaries) extents_.push_back(shape[axis]);
   }

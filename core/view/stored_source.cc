@@ -2,11 +2,11 @@
 #include <utility>
 
 #include "jagfeed/core/base/prefetch.h"
+#include "jagfeed/core/base/status.h"
 #include "jagfeed/core/base/vectorized.h"
+#include "jagfeed/core/store/verifier.h"
 #include "jagfeed/core/tensor/window_copier.h"
 #include "jagfeed/core/view/sources.h"
-#include "jagfeed/core/store/verifier.h"
-#include "jagfeed/core/base/status.h"
 
 namespace jagfeed {
 namespace {
@@ -28,10 +28,12 @@ JAGFEED_VECTORIZED void Differences(const int64_t* __restrict counts,
 class StoredSource final : public FieldSource {
  public:
   StoredSource(const Snapshot& snapshot, int field)
-      : FieldSource(snapshot.manifest->schema[field].dtype, snapshot.manifest->schema[field].shape),
+      : FieldSource(snapshot.manifest->schema[field].dtype,
+                    snapshot.manifest->schema[field].shape),
         field_(snapshot.fields[field]),
         verifier_(snapshot.verifier),
-        origin_{snapshot.manifest->instance, field, field_.Values(0, snapshot.rows)},
+        origin_{snapshot.manifest->instance, field,
+                field_.Values(0, snapshot.rows)},
         rows_ahead_(RowsAhead(std::ssize(origin_.values), snapshot.rows)) {}
 
   void FindOrigins(std::vector<Origin>& origins) const override {

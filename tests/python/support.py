@@ -70,10 +70,14 @@ def stock_slice(stubs, stub, dataset, **subscript):
     return join_pieces(stubs, [reply.piece for reply in stub.Slice(request)])
 
 
-def scrape(server):
+def fetch(place):
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with opener.open(f"http://{server.metrics_address}/metrics") as reply:
-        lines = reply.read().decode().splitlines()
+    with opener.open(f"http://{place}") as reply:
+        return reply.read().decode()
+
+
+def scrape(server):
+    lines = fetch(f"{server.metrics_address}/metrics").splitlines()
     samples = (line.rpartition(" ") for line in lines if not line.startswith("#"))
     return {name: float(value) for name, _, value in samples}
 

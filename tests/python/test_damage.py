@@ -1,5 +1,7 @@
 """Files that changed while the server was stopped."""
 
+import shutil
+
 import numpy as np
 import pytest
 from support import assert_same, refused
@@ -13,7 +15,16 @@ COLUMNS = {
     "image": [[[1, 2]], [[3], [4]], [[5]]],
     "n": [7, 8, 9],
 }
-FILES = ["manifest", "commits", "checksums", "0.values", "0.index", "1.values", "1.index", "2.values"]
+FILES = [
+    "manifest",
+    "commits",
+    "checksums",
+    "0.values",
+    "0.index",
+    "1.values",
+    "1.index",
+    "2.values",
+]
 READS = [
     lambda ds: [{key: value.tolist() for key, value in row.items()} for row in ds],
     lambda ds: ds.batch([2, 1, 0])["image"].tolist(),
@@ -58,7 +69,9 @@ def test_damage_to_any_byte_is_never_served(tmp_path, file):
             assert [read(client["whole"]) for read in READS] == expected
             for at in range(len(paths)):
                 results = [outcome(read, client, f"byte{at}") for read in READS]
-                assert all(got in (None, right) for got, right in zip(results, expected, strict=True))
+                assert all(
+                    got in (None, right) for got, right in zip(results, expected, strict=True)
+                )
                 # The count in the commit log's header can be done without.
                 assert results[0] is None or (file == "commits" and at < 48)
 
@@ -83,3 +96,15 @@ def test_other_rows_are_served_and_later_pushes_are_guarded_too(tmp_path):
         for row in (0, 5):
             with refused(OSError, f"dataset 'd': .*stored row {row} is damaged"):
                 dataset[row]
+
+
+def test_a_copy_made_during_pushes_opens_whole(tmp_path):
+    live, copy = tmp_path / "live" / "d.jagfeed", tmp_path / "copy" / "d.jagfeed"
+    copy.mkdir(parents=True)
+    with jagfeed.serve(live.parent) as server:
+        dataset = jagfeed.connect(server.address).create("d", SCHEMA)
+        for file in sorted(live.iterdir(), key=lambda path: path.name != "commits"):
+            dataset.extend(COLUMNS)
+            shutil.copy(file, copy)
+    with jagfeed.serve(copy.parent) as server:
+        assert jagfeed.connect(server.address)["d"]["x"][:].tolist() == COLUMNS["x"]

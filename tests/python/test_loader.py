@@ -169,6 +169,12 @@ def test_abandoned_epoch_ends_its_stream(server, client, large):
     eventually(lambda: scrape(server)["jagfeed_open_streams"] == 0)
 
 
+def test_finished_steps_end_their_stream(server, client, large):
+    running = iter(large.batches(server, steps=2))
+    assert len(list(running)) == 2
+    eventually(lambda: scrape(server)["jagfeed_open_streams"] == 0)
+
+
 def test_prefetch_needs_no_gil(standalone, large):
     # Holding the GIL, this waits for the server to have sent something.
     code = """

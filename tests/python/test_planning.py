@@ -107,7 +107,8 @@ def test_every_row_comes_once_in_equal_steps(sized, seed):
     slots = sum(batch["x"].size for step in steps for batch in step)
     busiest = sum(max(batch.lengths("x").sum() for batch in step) for step in steps)
     assert stats == pytest.approx(
-        {
+        dict.fromkeys(["batches", "real_tokens", "padding_tokens", "wait_seconds"], 0)
+        | {
             "steps": len(steps),
             "rows": len(lengths),
             "tokens": lengths.sum(),

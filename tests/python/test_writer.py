@@ -104,3 +104,41 @@ kept.push({"n": 2})
         assert program.wait() == 0
     with jagfeed.serve(tmp_path) as server:
         assert jagfeed.connect(server.address)["d"]["n"][:].tolist() == [1, 2]
+
+
+def test_a_row_past_the_limit_is_refused_alone(client):
+    dataset = client.create("d", {"x": Field("uint8", (-1, -1))})
+    with dataset.writer() as writer:
+        writer.push({"x": [[1]]})
+        with refused(ValueError, "above the limit"):
+            writer.push({"x": np.empty((0, 2**40), "uint8")})
+    assert len(dataset) == 1
+
+
+def test_forks_signals_and_other_writers_failures_lose_no_rows(tmp_path):
+    code = """
+import os, signal, sys, jagfeed
+client = jagfeed.connect(jagfeed.serve(sys.argv[1]).address)
+writers = [client.create(name, {"n": jagfeed.Field("int64")}).writer() for name in "abcde"]
+if os.fork() == 0:
+    try:
+        writers[0].push({"n": 0})
+    except jagfeed.Error:
+        os._exit(7)
+    os._exit(0)
+print(os.waitstatus_to_exitcode(os.wait()[1]))
+signal.signal(signal.SIGALRM, lambda *_: writers[0].flush())
+signal.setitimer(signal.ITIMER_REAL, 0.01)
+for n in range(100_000):
+    writers[0].push({"n": n})
+for writer in writers[1:]:
+    writer.push({"n": 1})
+client["c"].seal()
+"""
+    with python(code, tmp_path, stderr=-1) as program:
+        printed, errors = program.communicate(timeout=30)
+    assert printed == "7\n"
+    assert "it is sealed" in errors
+    with jagfeed.serve(tmp_path) as server:
+        client = jagfeed.connect(server.address)
+        assert [len(client[name]) for name in "abcde"] == [100_000, 1, 0, 1, 1]

@@ -37,7 +37,7 @@ absl::StatusOr<std::optional<StepBatch>> BatchStream::Next() {
     JAGFEED_ASSIGN_OR_RETURN(next, NextInEpoch());
     if (!next) return NoStepsToRepeat();
   }
-  --*steps_left_;
+  if (--*steps_left_ == 0) call_.reset();
   return next;
 }
 
@@ -102,7 +102,8 @@ absl::Status BatchStream::Read(std::optional<StepBatch>& next) {
   const int64_t end = step.end;
   JAGFEED_ASSIGN_OR_RETURN(
       Batch batch, delivery_->Collate(layout_, std::move(step), call_->rows()));
-  next = {std::move(batch), epoch_, end};
+  const Usage usage = Usage::Of(batch);
+  next = {std::move(batch), epoch_, end, usage};
   return absl::OkStatus();
 }
 

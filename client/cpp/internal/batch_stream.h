@@ -10,6 +10,7 @@
 #include "jagfeed/client/internal/delivery.h"
 #include "jagfeed/client/internal/view_state.h"
 #include "jagfeed/core/collate/batch.h"
+#include "jagfeed/core/collate/usage.h"
 #include "jagfeed/core/plan/cursor.h"
 #include "jagfeed/v1/service.pb.h"
 
@@ -22,6 +23,7 @@ struct StepBatch {
   // The cursor once the batch is taken: this one, at the position `end`.
   std::shared_ptr<const Cursor> epoch;
   int64_t end = 0;
+  Usage usage = {};
 };
 
 // The error for `steps` on an epoch that has none.

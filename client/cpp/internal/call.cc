@@ -3,6 +3,7 @@
 #include "grpcpp/channel.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/proto/byte_stream.h"
+#include "jagfeed/proto/credentials.h"
 #include "jagfeed/proto/transport.h"
 
 namespace jagfeed::internal {
@@ -10,6 +11,11 @@ namespace jagfeed::internal {
 Call::Call(const Connection& connection, const char* method,
            const Interrupt& interrupt)
     : interrupt_(interrupt) {
+  if (const std::string token = connection.Token().value_or("");
+      !token.empty()) {
+    context_.AddMetadata(wire::kTokenHeader,
+                         absl::StrCat(wire::kTokenScheme, token));
+  }
   // The headers then leave with the first message, and starting needs no wait.
   context_.set_initial_metadata_corked(true);
   stream_ =

@@ -8,11 +8,13 @@
 #include <optional>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/time/clock.h"
 #include "grpcpp/create_channel.h"
 #include "grpcpp/security/credentials.h"
 #include "jagfeed/client/internal/call.h"
 #include "jagfeed/core/base/status.h"
+#include "jagfeed/proto/credentials.h"
 #include "jagfeed/proto/transport.h"
 
 namespace jagfeed::internal {
@@ -43,6 +45,38 @@ grpc::ChannelArguments ChannelArguments(absl::Duration timeout) {
   return arguments;
 }
 
+bool IsLoopback(absl::string_view address) {
+  const absl::string_view host = address.substr(0, address.rfind(':'));
+  return absl::StartsWith(address, "unix:") || host == "localhost" ||
+         host == "[::1]" ||
+         (absl::StartsWith(host, "127.") &&
+          host.find_first_not_of("0123456789.") == absl::string_view::npos);
+}
+
+absl::StatusOr<std::shared_ptr<grpc::Channel>> NewChannel(
+    const std::string& address, const ClientOptions& options) {
+  grpc::ChannelArguments arguments = ChannelArguments(options.timeout);
+  const bool has_token = !options.token.empty() || !options.token_file.empty();
+  if (!options.tls && (!has_token || options.insecure || IsLoopback(address))) {
+    return grpc::CreateCustomChannel(
+        address, grpc::InsecureChannelCredentials(), arguments);
+  }
+  const auto [ca, cert, key, server_name] = options.tls.value_or(TlsOptions());
+  JAGFEED_RETURN_IF_ERROR(wire::CheckTlsFiles(ca, cert, key));
+  namespace tls = grpc::experimental;
+  tls::TlsChannelCredentialsOptions settings;
+  if (!ca.empty() || !cert.empty()) {
+    settings.set_certificate_provider(
+        std::make_shared<tls::FileWatcherCertificateProvider>(
+            key, cert, ca, wire::kCertificateRefreshSeconds));
+  }
+  if (!ca.empty()) settings.watch_root_certs();
+  if (!cert.empty()) settings.watch_identity_key_cert_pairs();
+  if (!server_name.empty()) arguments.SetSslTargetNameOverride(server_name);
+  return grpc::CreateCustomChannel(address, tls::TlsCredentials(settings),
+                                   arguments);
+}
+
 }  // namespace
 
 bool Forked() { return forked; }
@@ -70,19 +104,34 @@ absl::StatusOr<std::shared_ptr<const Connection>> Connection::Open(
   std::call_once(watching_forks, [] {
     pthread_atfork(nullptr, nullptr, [] { forked = true; });
   });
-  return std::shared_ptr<const Connection>(
-      new Connection(address, std::move(options)),
+  if (!options.token.empty())
+    JAGFEED_RETURN_IF_ERROR(wire::CheckToken(options.token));
+  JAGFEED_ASSIGN_OR_RETURN(auto channel, NewChannel(address, options));
+  const std::shared_ptr<const Connection> opened(
+      new Connection(address, std::move(options), std::move(channel)),
       [](const Connection* connection) {
         if (!Forked()) delete connection;
       });
+  JAGFEED_RETURN_IF_ERROR(opened->Token().status());
+  return opened;
 }
 
-Connection::Connection(std::string address, ClientOptions options)
+Connection::Connection(std::string address, ClientOptions options,
+                       std::shared_ptr<grpc::Channel> channel)
     : address_(std::move(address)),
       options_(std::move(options)),
-      channel_(grpc::CreateCustomChannel(address_,
-                                         grpc::InsecureChannelCredentials(),
-                                         ChannelArguments(options_.timeout))) {}
+      channel_(std::move(channel)) {}
+
+absl::StatusOr<std::string> Connection::Token() const {
+  if (options_.token_file.empty()) return options_.token;
+  absl::StatusOr<std::vector<std::string>> tokens =
+      wire::ReadTokens(options_.token_file);
+  const std::lock_guard lock(token_mutex_);
+  if (tokens.ok() && !tokens->empty()) last_token_ = tokens->front();
+  // The file may be in the middle of its renewal.
+  if (last_token_.empty()) JAGFEED_RETURN_IF_ERROR(tokens.status());
+  return last_token_;
+}
 
 absl::Status Connection::Retry(
     const Interrupt& interrupt,

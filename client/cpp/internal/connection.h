@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 #include <string>
 
 #include "absl/functional/function_ref.h"
@@ -11,6 +12,7 @@
 #include "google/protobuf/message_lite.h"
 #include "jagfeed/client/client_options.h"
 #include "jagfeed/client/internal/mapper.h"
+#include "jagfeed/client/internal/meter.h"
 
 namespace grpc {
 class Channel;
@@ -47,6 +49,11 @@ class Connection {
                        google::protobuf::MessageLite& response,
                        const Interrupt& interrupt) const;
 
+  // Empty if there is none.
+  absl::StatusOr<std::string> Token() const;
+
+  Meter& meter() const { return meter_; }
+
   // That of the quickest call so far.
   absl::Duration round_trip() const {
     return absl::Microseconds(round_trip_us_.load());
@@ -61,13 +68,17 @@ class Connection {
   const Interrupt& interrupt() const { return options_.interrupt; }
 
  private:
-  Connection(std::string address, ClientOptions options);
+  Connection(std::string address, ClientOptions options,
+             std::shared_ptr<grpc::Channel> channel);
 
   const std::string address_;
   const ClientOptions options_;
   const std::shared_ptr<grpc::Channel> channel_;
+  mutable std::mutex token_mutex_;  // Guards last_token_.
+  mutable std::string last_token_;
   mutable std::atomic<int64_t> round_trip_us_ = 1'000'000;
   mutable Mapper mapper_{*this};
+  mutable Meter meter_{*this};  // Last, so that its thread stops first.
 };
 
 }  // namespace jagfeed::internal

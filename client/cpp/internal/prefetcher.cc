@@ -47,6 +47,9 @@ Prefetcher::~Prefetcher() {
 
 absl::StatusOr<std::optional<StepBatch>> Prefetcher::Take() {
   std::unique_lock lock(mutex_);
+  using Clock = std::chrono::steady_clock;
+  const auto waiting_since =
+      CanTake() ? std::nullopt : std::optional(Clock::now());
   while (!CanTake()) {
     if (Idle()) {
       reader_ = Reader::kTaker;
@@ -67,6 +70,9 @@ absl::StatusOr<std::optional<StepBatch>> Prefetcher::Take() {
   }
   StepBatch next = std::move(queue_.front());
   queue_.pop_front();
+  if (waiting_since)
+    next.usage.wait_seconds =
+        std::chrono::duration<double>(Clock::now() - *waiting_since).count();
   queued_bytes_ -= Footprint(next.batch);
   const bool wake = !Full(kQueueBytes / 2);
   lock.unlock();

@@ -13,6 +13,7 @@ from jagfeed._loader import Loader
 from jagfeed._native import GpuArray
 from jagfeed._ragged import Ragged
 from jagfeed._server import Server, serve
+from jagfeed._tls import Tls
 from jagfeed._view import View
 from jagfeed._writer import Writer
 from jagfeed.errors import Error
@@ -30,6 +31,7 @@ __all__ = [
     "Loader",
     "Ragged",
     "Server",
+    "Tls",
     "View",
     "Writer",
     "col",

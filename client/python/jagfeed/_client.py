@@ -1,3 +1,4 @@
+import os
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -5,6 +6,7 @@ from typing import Any
 from jagfeed import _arguments, _native
 from jagfeed._dataset import Dataset
 from jagfeed._field import Field
+from jagfeed._tls import Tls
 
 
 class Client:
@@ -13,6 +15,7 @@ class Client:
     def __init__(self, native: _native.Client, address: str, options: dict[str, Any]) -> None:
         self._native = native
         self._options = options
+        self._exporters: list[_native.Exporter] = []
         self.address = address
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -65,24 +68,50 @@ class Client:
         """The names, sorted."""
         return self._native.datasets()
 
+    def serve_metrics(self, address: str = "127.0.0.1:0") -> str:
+        """Serves this trainer's own metrics while the client lives. Returns their HOST:PORT."""
+        exporter = self._native.serve_metrics(_arguments.text("address", address))
+        self._exporters.append(exporter)
+        return f"{address.rpartition(':')[0]}:{exporter.port}"
+
     def drop(self, name: str) -> None:
         """Deletes a dataset. Epochs that are already streaming run to their end."""
         self._native.drop(_name(name))
 
 
-def connect(address: str, *, shared_memory: bool = True, timeout: float | None = 60) -> Client:
+def connect(
+    address: str,
+    *,
+    shared_memory: bool = True,
+    token: str | os.PathLike[str] | None = None,
+    tls: Tls | bool | None = None,
+    timeout: float | None = 60,
+) -> Client:
     """Connects to "HOST:PORT" or "unix:PATH".
 
     Args:
         shared_memory: On the server's host, loaders read values straight from its memory.
+        token: The token itself or, as a `Path`, a file that holds it and may be renewed.
+        tls: True, False or a `Tls`. By default it is on if a token would otherwise cross
+            the network in the clear.
         timeout: Seconds to wait for the server, now and whenever the connection is lost.
     """
+    if not isinstance(token, str | os.PathLike | None):  # Its value stays out of the message.
+        raise _arguments.wrong_type("token", "text or a path", type(token))
+    if not isinstance(tls, Tls | bool | None):
+        raise _arguments.wrong_type("tls", "a bool or a jagfeed.Tls", tls)
+    secured = Tls() if tls is True else tls
     native = _native.Client.connect(
         _arguments.text("address", address),
         _arguments.seconds("timeout", timeout),
         bool(shared_memory),
+        token.strip().encode(errors="backslashreplace").decode() if isinstance(token, str) else "",
+        os.fspath(token) if isinstance(token, os.PathLike) else "",
+        secured._to_native() if secured else None,
+        tls is False,
     )
-    return Client(native, address, {"shared_memory": shared_memory, "timeout": timeout})
+    options = {"shared_memory": shared_memory, "token": token, "tls": tls, "timeout": timeout}
+    return Client(native, address, options)
 
 
 def _name(name: object) -> str:

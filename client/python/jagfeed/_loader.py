@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from jagfeed._view import View
 
 _STATS = ("steps", "rows", "tokens", "real_token_share", "rank_balance")
+_USAGE = ("batches", "real_tokens", "padding_tokens", "wait_seconds")
 # These are saved as hexadecimal text, because many JSON readers round large integers.
 _HEXADECIMAL = ("fingerprint", "seed")
 
@@ -65,9 +66,14 @@ class Loader(Chain[Batch]):
 
         `real_token_share` is real tokens over those in the batches. `rank_balance` is tokens
         over what there would be if every rank had as many as each step's busiest.
+
+        `batches`, `real_tokens`, `padding_tokens` and `wait_seconds` are of what this loader has
+        given so far. The last is how long the trainer waited for data.
         """
-        stats = self._native.stats()
-        return {key: getattr(stats, key) for key in _STATS}
+        owners = dict.fromkeys(_STATS, self._native.stats()) | dict.fromkeys(
+            _USAGE, self._native.usage()
+        )
+        return {key: getattr(owner, key) for key, owner in owners.items()}
 
     def set_epoch(self, epoch: int) -> None:
         """Makes the next `for` run this pass, from a loaded cursor if that is in it."""

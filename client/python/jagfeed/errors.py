@@ -45,7 +45,7 @@ class DeadlineExceededError(Error, TimeoutError):
 
 
 class PermissionDeniedError(Error, PermissionError):
-    """The server was not allowed to do it."""
+    """The token is missing, wrong or read-only, or the server may not use a file."""
 
 
 class DataLossError(Error, OSError):
@@ -62,6 +62,7 @@ _BY_CODE: dict[str, type[Error]] = {
     "UNAVAILABLE": UnavailableError,
     "DEADLINE_EXCEEDED": DeadlineExceededError,
     "PERMISSION_DENIED": PermissionDeniedError,
+    "UNAUTHENTICATED": PermissionDeniedError,
     "DATA_LOSS": DataLossError,
 }
 

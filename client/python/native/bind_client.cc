@@ -84,6 +84,16 @@ void PushRow(Writer& writer, const nb::dict& row) {
   }));
 }
 
+Client Connect(const std::string& address, double timeout, bool shared_memory,
+               const std::string& token, const std::string& token_file,
+               const std::optional<TlsOptions>& tls, bool insecure) {
+  return Blocking([&] {
+    return Client::Connect(
+        address, {absl::Seconds(timeout), shared_memory, token, token_file, tls,
+                  insecure, CheckSignals});
+  });
+}
+
 void BindDataset(nb::module_& module) {
   nb::class_<DatasetInfo>(module, "DatasetInfo")
       .def_ro("rows", &DatasetInfo::rows)
@@ -123,17 +133,17 @@ void BindClient(nb::module_& module) {
   BindView(module);
   BindDataset(module);
 
+  nb::class_<TlsOptions>(module, "TlsOptions")
+      .def(nb::init<std::string, std::string, std::string, std::string>());
+  nb::class_<Exporter>(
+      module, "Exporter",
+      "Serves a client's metrics for as long as it is referred to.")
+      .def_ro("port", &Exporter::port);
+
   nb::class_<Client>(module, "Client")
-      .def_static(
-          "connect",
-          [](const std::string& address, double timeout, bool shared_memory) {
-            return Blocking([&] {
-              return Client::Connect(address,
-                                     {.timeout = absl::Seconds(timeout),
-                                      .shared_memory = shared_memory,
-                                      .interrupt = CheckSignals});
-            });
-          })
+      .def_static("connect", Connect, nb::arg(), nb::arg(), nb::arg(),
+                  nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+      .def("serve_metrics", BlockingMethod(&Client::ServeMetrics))
       .def("create",
            [](const Client& self, const std::string& name, const Schema& schema,
               Device device, int64_t rows, int64_t bytes) {

@@ -16,6 +16,20 @@ auto ForField(absl::StatusOr<Tensor> (BatchField::*describe)() const) {
   };
 }
 
+struct SharedPass {
+  std::optional<Batch> Next() {
+    // Giving up the GIL for nothing could cost a whole switch interval. But a
+    // thread that is waiting without it could take the batch first.
+    if (waiting == 0 && pass.Ready()) return Unwrap(pass.Next());
+    ++waiting;
+    const absl::Cleanup leave = [this] { --waiting; };
+    return Blocking([this] { return pass.Next(); });
+  }
+
+  Loader::Pass pass;
+  int waiting = 0;  // Guarded by the GIL.
+};
+
 void BindBatch(nb::module_& module) {
   nb::class_<Batch>(module, "Batch")
       .def("names",
@@ -84,6 +98,11 @@ void BindState(nb::module_& module) {
       .def_rw("cursor", &Loader::State::cursor)
       .def_rw("passes", &Loader::State::pass)
       .def_rw("step", &Loader::State::step);
+  nb::class_<Usage>(module, "Usage")
+      .def_ro("batches", &Usage::batches)
+      .def_ro("real_tokens", &Usage::real_tokens)
+      .def_ro("padding_tokens", &Usage::padding_tokens)
+      .def_ro("wait_seconds", &Usage::wait_seconds);
   nb::class_<PlanStats>(module, "PlanStats")
       .def_ro("steps", &PlanStats::steps)
       .def_ro("rows", &PlanStats::rows)
@@ -98,11 +117,7 @@ void BindLoader(nb::module_& module) {
   BindBatch(module);
   BindState(module);
 
-  nb::class_<Loader::Pass>(module, "Pass").def("next", [](Loader::Pass& self) {
-    // Giving up the GIL for nothing could cost a whole switch interval.
-    if (self.Ready()) return Unwrap(self.Next());
-    return Blocking([&] { return self.Next(); });
-  });
+  nb::class_<SharedPass>(module, "Pass").def("next", &SharedPass::Next);
 
   nb::enum_<Transport>(module, "Transport")
       .value("grpc", Transport::kGrpc)
@@ -117,11 +132,15 @@ void BindLoader(nb::module_& module) {
 
   nb::class_<Loader>(module, "Loader")
       .def("route", BlockingMethod(&Loader::route))
-      .def("begin", BlockingMethod(&Loader::Begin))
+      .def("begin",
+           [](Loader& self) {
+             return SharedPass{Blocking([&] { return self.Begin(); })};
+           })
       .def("steps", BlockingMethod(&Loader::Steps))
       .def("peek", BlockingMethod(&Loader::Peek))
       .def("set_epoch", BlockingMethod(&Loader::SetEpoch))
       .def("stats", BlockingMethod(&Loader::Stats))
+      .def("usage", &Loader::usage)
       .def("state", &Loader::state)
       .def("resume", BlockingMethod(&Loader::Resume));
 }

@@ -1,0 +1,13 @@
+#ifndef JAGFEED_SERVER_LOGGING_H_
+#define JAGFEED_SERVER_LOGGING_H_
+
+#include <string>
+
+namespace jagfeed::server {
+
+// Logs to standard error, a line an event. Call it before gRPC starts.
+void SetUpLogging(const std::string& level, bool json);
+
+}  // namespace jagfeed::server
+
+#endif  // JAGFEED_SERVER_LOGGING_H_

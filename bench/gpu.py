@@ -114,7 +114,7 @@ def race_copy(dataset: jagfeed.View, rows: jagfeed.Ragged, least_bytes: int) -> 
     ours, theirs = (batch.nbytes + batch_size * row_bytes) / gathering, 2 * batch.nbytes / copying
     whole = rows_a_second(partial(tensors, loader)) * (batch.nbytes / batch_size + row_bytes)
     print(
-        f"  {batch.nbytes / MIB:.0f} MiB batches of {batch.dtype}: the kernel {ours / 1e9:,.0f} GB/s,"
+        f"  {batch.nbytes / MIB:.0f} MiB of {batch.dtype}: the kernel {ours / 1e9:,.0f} GB/s,"
         f" {ours / theirs:.0%} of a copy's {theirs / 1e9:,.0f} (target: 70%);"
         f" the whole loader {whole / 1e9:,.0f}"
     )

@@ -147,6 +147,14 @@ absl::StatusOr<Resolved> Planner::ResolveView(const v1::Epoch& epoch) const {
 absl::Status Planner::CheckFit(v1::View view, Resolved resolved,
                                const BatchLayout& layout,
                                const Rules& rules) const {
+  if (const PlanOptions& options = rules.options; options.max_tokens == 0) {
+    const int64_t rows = std::min(options.batch_size,
+                                  resolved.view->rows() / options.world_size);
+    for (const FieldLayout& field : *layout) {
+      JAGFEED_RETURN_IF_ERROR(
+          InField(field.BatchShape(rows, {}).status(), field.field.name));
+    }
+  }
   if (WidenMixes(view)) {
     JAGFEED_ASSIGN_OR_RETURN(resolved, resolver_.Resolve(view));
   }

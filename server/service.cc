@@ -199,8 +199,10 @@ class Service final : public Base {
           response->set_steps_left(
               planned.rest->StepsFrom(planned.start.position));
           *response->mutable_cursor() = wire::ToProto(planned.start);
-          if (request->with_stats())
+          if (request->with_stats()) {
+            JAGFEED_RETURN_IF_ERROR(planned.view->CheckScannable());
             *response->mutable_stats() = wire::ToProto(PlanStats::Of(plan));
+          }
           return absl::OkStatus();
         });
   }

@@ -1,6 +1,8 @@
 #include "jagfeed/core/base/hash.h"
 
-#include <random>
+#include <unistd.h>
+
+#include <cstdlib>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -17,9 +19,10 @@ Digest DigestOf(Bytes bytes) {
 }
 
 std::string RandomId() {
-  thread_local std::random_device random("/dev/urandom");
-  return absl::StrFormat("%08x%08x%08x%08x", random(), random(), random(),
-                         random());
+  std::array<uint64_t, 2> words = {};
+  // Without randomness, tickets could be guessed.
+  if (getentropy(words.data(), sizeof words) != 0) std::abort();
+  return absl::StrFormat("%016x%016x", words[0], words[1]);
 }
 
 }  // namespace jagfeed

@@ -21,10 +21,15 @@ inline constexpr int64_t kMaxGpuPieces = int64_t{1} << 26;
 inline constexpr int64_t kMaxViewRows = int64_t{1} << 48;
 // In an epoch whose batches depend on lengths.
 inline constexpr int64_t kMaxPlannedRows = (int64_t{1} << 32) - 1;
+// In a view that one call must go through before it can answer.
+inline constexpr int64_t kMaxScannedRows = int64_t{1} << 34;
 inline constexpr int64_t kMaxWorldSize = int64_t{1} << 20;
 
 inline constexpr int kMaxOperations = 256;  // In one view.
 inline constexpr int kMaxDatasets = 4096;   // In one view.
+// Of joins within joins. With an expression, that nests as deep as protobuf
+// can.
+inline constexpr int kMaxJoinDepth = 24;
 inline constexpr int kMaxExpressionDepth = 64;
 inline constexpr int kMaxExpressionSize = 1024;
 inline constexpr int kMaxSubscriptEntries = 32;

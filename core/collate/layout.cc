@@ -104,9 +104,8 @@ absl::StatusOr<Shape> FieldLayout::BatchShape(
     for (int axis = 0, nth = 0; nth < axes; ++axis) {
       if (shape[axis] != kVaries) continue;
       int64_t size = pad_to.empty() ? 0 : pad_to[nth];
-      for (int64_t row = 0; row < rows; ++row) {
-        size = std::max(size, extents[row * axes + nth]);
-      }
+      for (size_t at = nth; at < extents.size(); at += axes)
+        size = std::max(size, extents[at]);
       shape[axis] = RoundUp(size, multiple_of);
       ++nth;
     }

@@ -58,7 +58,8 @@ struct FieldLayout {
   absl::Status CheckFit(std::span<const int64_t> row_ids,
                         std::span<const int64_t> extents) const;
 
-  // The shape of a batch of these rows or, if it is packed, these packs.
+  // The shape of a batch of these rows or, if it is packed, these packs. With
+  // no extents, it is the least that such a batch can have.
   absl::StatusOr<Shape> BatchShape(int64_t rows,
                                    std::span<const int64_t> extents) const;
 

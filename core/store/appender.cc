@@ -38,7 +38,10 @@ absl::Status ColumnAppender::Declare(const ColumnPiece& piece) {
   }
   JAGFEED_RETURN_IF_ERROR(CheckRowShape(field_, assumed));
   if (row_shape_.varying_axes() > 0) return absl::OkStatus();
-  return AddShapes(rows_, /*extents=*/nullptr);
+  // The index grows only as the values come, so declaring rows takes no room.
+  const bool empty = row_shape_.CellElements() == 0;
+  return AddShapes(empty ? rows_ : std::min<int64_t>(rows_, 1),
+                   /*extents=*/nullptr);
 }
 
 absl::Status ColumnAppender::Add(const ColumnPiece& piece) {
@@ -127,6 +130,13 @@ absl::Status ColumnAppender::AddValues(Bytes values) {
                            NameOf(dtype_), " values");
   }
   const int64_t count = std::ssize(values) / SizeOf(dtype_);
+  if (row_shape_.varying_axes() == 0 && shaped_rows_ < rows_) {
+    const int64_t begun =
+        CeilDivide(elements_ + count, row_shape_.CellElements());
+    JAGFEED_RETURN_IF_ERROR(
+        AddShapes(std::clamp(begun, shaped_rows_, rows_) - shaped_rows_,
+                  /*extents=*/nullptr));
+  }
   if (count > shaped_elements_ - elements_) {
     return InvalidArgument(elements_ + count,
                            " values came, but the rows' shapes call for ",
@@ -162,14 +172,17 @@ int64_t ColumnAppender::RowOf(int64_t element) const {
 
 absl::StatusOr<int64_t> ColumnAppender::Finish() const {
   if (!declared()) return InvalidArgument("it is missing from the push");
-  if (shaped_rows_ != rows_) {
+  const bool varies = row_shape_.varying_axes() > 0;
+  if (varies && shaped_rows_ != rows_) {
     return InvalidArgument("extents came for ", shaped_rows_, " of ", rows_,
                            " rows");
   }
-  if (elements_ != shaped_elements_) {
-    return InvalidArgument(elements_,
-                           " values came, but the rows' shapes call for ",
-                           shaped_elements_);
+  if (const int64_t expected =
+          varies ? shaped_elements_
+                 : SaturatingMultiply(rows_, row_shape_.CellElements());
+      elements_ != expected) {
+    return InvalidArgument(
+        elements_, " values came, but the rows' shapes call for ", expected);
   }
   return rows_;
 }

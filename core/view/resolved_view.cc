@@ -182,9 +182,16 @@ void ResolvedView::FindRows(int64_t first, std::span<int64_t> row_ids) const {
   FindRows(row_ids);
 }
 
+absl::Status ResolvedView::CheckScannable() const {
+  if (rows_ <= kMaxScannedRows) return absl::OkStatus();
+  return ResourceExhausted("this takes a pass over ", rows_,
+                           " rows, and the limit is ", kMaxScannedRows);
+}
+
 absl::Status ResolvedView::ForEachBlock(
     int64_t first, int64_t end,
     absl::FunctionRef<absl::Status(RowIds)> visit) const {
+  JAGFEED_RETURN_IF_ERROR(CheckScannable());
   for (std::vector<int64_t> row_ids; first < end; first += kBlockRows) {
     row_ids.resize(std::min(kBlockRows, end - first));
     FindRows(first, row_ids);

@@ -49,6 +49,9 @@ class ResolvedView {
   void FindRows(std::span<int64_t> positions) const;
   // The ids of the rows from position `first` on.
   void FindRows(int64_t first, std::span<int64_t> row_ids) const;
+  // RESOURCE_EXHAUSTED if a pass over all the rows would take too long.
+  absl::Status CheckScannable() const;
+
   // Visits the ids of positions [first, end) in order, until an error.
   absl::Status ForEachBlock(
       int64_t first, int64_t end,

@@ -1,4 +1,4 @@
-"""The limits in docs/server.md, and small requests for more than any server has."""
+"""The limits in docs/operations.md, and small requests for more than any server has."""
 
 import functools
 import operator
@@ -146,6 +146,13 @@ def test_operations_in_a_view(make):
         jagfeed.concat([view, view])
 
 
+def test_view_joined_one_dataset_at_a_time(make):
+    dataset = make(ROWS)
+    view = functools.reduce(lambda whole, part: jagfeed.concat([whole, part]), [dataset] * 200)
+    assert len(view) == 400
+    assert sum(len(batch.row_ids) for batch in view.batches(64)) == 400
+
+
 def test_expression_depth(make, stubs, stub):
     dataset = make(ROWS)
     deepest = functools.reduce(operator.add, [1] * 63, col("x"))
@@ -259,6 +266,7 @@ GREEDY_CALLS = {
     "mix": (lambda d: repeated(d, 2**62), "rows"),
     "concat of mixes": (lambda d: jagfeed.concat([repeated(d, 2**48)] * 2), f"{2**48} rows"),
     "windows of a mix": (lambda d: repeated(d, TERA).windows(8), "memory"),
+    "chunks of a mix": (lambda d: repeated(d, TERA).chunk(2), "limit"),
     "filter of a mix": (lambda d: repeated(d, TERA).filter(length("x") > 1), "memory"),
     "permutation of a mix": (lambda d: repeated(d, TERA).shuffle([0]), "entries"),
     "plan of a mix": (lambda d: first(repeated(d, TERA), max_tokens=8), "rows"),
@@ -311,6 +319,11 @@ GREEDY_REQUESTS = {
         epoch_of(collate={"padding": {"multiple_of": TERA}}, batch_size=2),
         "limit",
     ),
+    "padded rows of a mix": (
+        "StreamBatches",
+        epoch_of(mixed(2**24), {"padding": {"to": [2**14]}}, batch_size=2**24),
+        "limit",
+    ),
     "batch_size": ("StreamBatches", epoch_of(mixed(TERA), batch_size=TERA), "batch_size"),
     "max_tokens": ("PlanEpoch", epoch_of(max_tokens=TERA), "max_tokens"),
     "world_size": ("PlanEpoch", epoch_of(batch_size=1, world_size=TERA), "world_size"),
@@ -337,6 +350,16 @@ def test_small_request_for_a_huge_result(watched, stubs, case):
     assert cause in caught.value.details()
 
 
+def test_push_that_only_declares_its_rows_takes_no_room(standalone, stubs):
+    server = standalone("--in-memory", "--memory-limit", "16MiB")
+    dataset = jagfeed.connect(server.address).create("d", {"x": Field("int32", (-1,))})
+    column = {"name": "x", "dtype": "D_TYPE_INT32", "shape": [2**30, 2**10]}
+    with stock_channel(server.address) as channel, pytest.raises(grpc.RpcError) as caught:
+        stubs.Stub(channel).Push(iter([stubs.PushRequest(dataset="d", columns=[column])]))
+    assert "0 values came" in caught.value.details()
+    assert dataset.push({"x": [1]}) == 0
+
+
 def test_endless_epoch_streams_in_little_memory(watched):
     loader = repeated(watched.dataset, TERA).batches(4, shuffle=True)
     assert len(loader) == TERA // 4
@@ -353,6 +376,7 @@ def is_busy(pid):
 
 
 ENDLESS_PLANS = {
+    "stats": epoch_of(mixed(TERA), batch_size=1) | {"with_stats": True},
     "pad_to": epoch_of(mixed(TERA), {"padding": {"to": [8]}}, batch_size=1),
 }
 
@@ -363,3 +387,16 @@ def test_endless_work_is_refused_or_ends_with_its_call(watched, stubs, case):
         request = stubs.PlanEpochRequest(**ENDLESS_PLANS[case])
         stubs.Stub(channel).PlanEpoch.future(request, timeout=0.5).exception()
     assert not all(is_busy(watched.pid) for _ in range(10))
+
+
+def test_joins_that_nest_too_deep_are_refused_by_name(make):
+    dataset = make([[1]])
+    deep = jagfeed.col("x")
+    for _ in range(63):
+        deep = deep[::-1]
+    view = dataset.transform(x=deep)
+    for _ in range(24):
+        view = jagfeed.concat([view.shuffle(), dataset])
+    assert view.batches(25).peek()["x"].sum() == 25
+    with refused(ValueError, "joins may nest 24 deep"):
+        jagfeed.concat([view.shuffle(), dataset])

@@ -95,7 +95,8 @@ def test_threads_share_one(client):
 def test_one_that_is_forgotten_flushes_before_its_server_stops(tmp_path):
     code = """
 import sys, jagfeed
-dataset = jagfeed.connect(jagfeed.serve(sys.argv[1]).address).create("d", {"n": jagfeed.Field("int8")})
+client = jagfeed.connect(jagfeed.serve(sys.argv[1]).address)
+dataset = client.create("d", {"n": jagfeed.Field("int8")})
 dataset.writer().push({"n": 1})
 kept = dataset.writer()
 kept.push({"n": 2})

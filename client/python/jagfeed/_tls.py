@@ -23,5 +23,5 @@ class Tls:
     server_name: str = ""
 
     def _to_native(self) -> _native.TlsOptions:
-        ca, cert, key = map(os.fspath, (self.ca_file, self.cert_file, self.key_file))
+        ca, cert, key = (os.fspath(path) for path in (self.ca_file, self.cert_file, self.key_file))
         return _native.TlsOptions(ca, cert, key, self.server_name)

@@ -39,6 +39,19 @@ std::vector<Region> ListRegions(const FieldSource& source,
   return regions;
 }
 
+// The count is only a claim, so memory is taken as the items really come.
+template <typename T>
+absl::Status ReadList(ByteReader& in, int64_t count, std::vector<T>& items) {
+  constexpr int64_t kMostAhead = 1 << 14;
+  for (items.clear(); std::ssize(items) < count;) {
+    const int64_t more = std::min(count - std::ssize(items), kMostAhead);
+    items.resize(items.size() + more);
+    JAGFEED_RETURN_IF_ERROR(
+        in.Read(std::as_writable_bytes(std::span(items).last(more))));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 RowEncoder::RowEncoder(std::shared_ptr<const ResolvedView> view,
@@ -137,8 +150,8 @@ absl::Status RowDecoder::ReadHeader() {
   if (size < 0 || size > kMaxMessageBytes) {
     return MalformedReply("its header has a bad size");
   }
-  std::vector<std::byte> bytes(size);
-  JAGFEED_RETURN_IF_ERROR(in_.Read(bytes));
+  std::vector<std::byte> bytes;
+  JAGFEED_RETURN_IF_ERROR(ReadList(in_, size, bytes));
   if (!header_.ParseFromArray(bytes.data(), static_cast<int>(size)) ||
       header_.codings_size() != header_.fields_size()) {
     return MalformedReply("its header does not parse");
@@ -165,13 +178,15 @@ absl::StatusOr<bool> RowDecoder::NextStep(Step& step) {
   if (rows < 0 || std::max(rows, least_packs) > kMaxBatchRows) {
     return MalformedReply("a step has a bad row count");
   }
-  step.row_ids.resize(rows);
   step.step_rows = step_rows;
   step.step_tokens = step_tokens;
   step.end = end;
   step.least_packs = least_packs;
-  if (!header_.omits_row_ids())
-    JAGFEED_RETURN_IF_ERROR(ReadWords(step.row_ids));
+  if (header_.omits_row_ids()) {
+    step.row_ids.resize(rows);
+  } else {
+    JAGFEED_RETURN_IF_ERROR(ReadList(in_, rows, step.row_ids));
+  }
   return true;
 }
 
@@ -179,8 +194,8 @@ absl::StatusOr<std::vector<int64_t>> RowDecoder::Measure(int field,
                                                          RowIds rows) {
   const Field& sent = sent_schema_[field];
   const int axes = sent.shape.varying_axes();
-  std::vector<int64_t> extents(rows.size() * axes);
-  JAGFEED_RETURN_IF_ERROR(ReadWords(extents));
+  std::vector<int64_t> extents;
+  JAGFEED_RETURN_IF_ERROR(ReadList(in_, std::ssize(rows) * axes, extents));
   if (axes == 1 && !extents.empty()) {  // The extremes speak for the rest.
     const auto [least, most] = ExtremesOf(extents);
     for (const int64_t extent : {least, most}) {
@@ -229,12 +244,7 @@ absl::StatusOr<const RunList*> RowDecoder::Locate(int field) {
     if (words < 1 || literal_bytes < 0 || literal_bytes > runs_.missing()) {
       return MalformedReply("a block of runs has a bad size");
     }
-    // Memory is taken only as the words really come.
-    for (words_.clear(); std::ssize(words_) < words;) {
-      const int64_t more = std::min(words - std::ssize(words_), kMessageBytes);
-      words_.resize(words_.size() + more);
-      JAGFEED_RETURN_IF_ERROR(ReadWords(std::span(words_).last(more)));
-    }
+    JAGFEED_RETURN_IF_ERROR(ReadList(in_, words, words_));
     Buffer literals;
     if (literal_bytes > 0) {
       JAGFEED_ASSIGN_OR_RETURN(literals, Buffer::Allocate(literal_bytes));

@@ -25,6 +25,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # GCC 12 reports these wrongly inside its own standard library.
   jagfeed_cxx_options(-Wno-restrict -Wno-maybe-uninitialized)
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  # Some conditions use & on purpose, to have no branch.
+  jagfeed_cxx_options(-Wno-bitwise-instead-of-logical)
+endif()
 if(JAGFEED_SANITIZE)
   jagfeed_cxx_options(-fsanitize=${JAGFEED_SANITIZE} -fno-sanitize-recover=all)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)

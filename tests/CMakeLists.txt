@@ -10,6 +10,9 @@ function(jagfeed_test_objects name)
   target_link_libraries(${name} PUBLIC GTest::gmock_main)
   # Test code is slow to optimise, and does little work.
   target_compile_options(${name} PRIVATE -O0)
+  if(JAGFEED_SANITIZE MATCHES fuzzer)
+    target_compile_options(${name} PRIVATE -fno-sanitize=fuzzer-no-link)
+  endif()
 endfunction()
 
 function(jagfeed_test_program name)
@@ -27,10 +30,21 @@ function(jagfeed_test_suite folder)
   jagfeed_test_program(${folder} ${folder}_cases)
 endfunction()
 
+if(JAGFEED_SANITIZE STREQUAL thread)
+  # TSan cannot see the locks inside the system's gRPC, so it checks only core.
+  jagfeed_test_objects(thread_cases
+    core/crash_test.cc core/store_test.cc core/threads_test.cc)
+  target_link_libraries(thread_cases PUBLIC jagfeed_core)
+  jagfeed_test_program(thread thread_cases)
+  return()
+endif()
+
 jagfeed_test_suite(core jagfeed_core)
 jagfeed_test_suite(server jagfeed_server)
 jagfeed_test_suite(client jagfeed::client jagfeed_server)
 jagfeed_test_suite(cuda jagfeed::client jagfeed_server)
+
+add_subdirectory(fuzz)
 
 if(CUDAToolkit_FOUND)
   target_sources(cuda_cases PRIVATE cuda/toolkit/stream_test.cc)

@@ -131,6 +131,9 @@ Physical* PhysicalOf(CUmemGenericAllocationHandle handle) {
   return std::bit_cast<Physical*>(handle);
 }
 
+// The driver's own type, because UBSan checks calls through pointers.
+using Flags = unsigned long long;  // NOLINT(google-runtime-int)
+
 CUresult PushContext(CUcontext context) {
   contexts.push_back(context);
   return CUDA_SUCCESS;
@@ -165,7 +168,7 @@ CUresult GetGranularity(size_t* granule,
 }
 
 CUresult Reserve(CUdeviceptr* address, size_t size, size_t /*alignment*/,
-                 CUdeviceptr /*hint*/, uint64_t /*flags*/) {
+                 CUdeviceptr /*hint*/, Flags /*flags*/) {
   Require(size > 0 && size % kGranule == 0,
           "a reservation is not whole granules");
   *address = std::bit_cast<CUdeviceptr>(
@@ -183,7 +186,7 @@ CUresult FreeAddresses(CUdeviceptr address, size_t size) {
 }
 
 CUresult Create(CUmemGenericAllocationHandle* handle, size_t size,
-                const CUmemAllocationProp* properties, uint64_t /*flags*/) {
+                const CUmemAllocationProp* properties, Flags /*flags*/) {
   const auto lock = Enter();
   Require(size > 0 && size % kGranule == 0,
           "an allocation is not whole granules");
@@ -206,7 +209,7 @@ CUresult Release(CUmemGenericAllocationHandle handle) {
 }
 
 CUresult Export(void* descriptor, CUmemGenericAllocationHandle handle,
-                CUmemAllocationHandleType /*type*/, uint64_t /*flags*/) {
+                CUmemAllocationHandleType /*type*/, Flags /*flags*/) {
   *static_cast<int*>(descriptor) = dup(PhysicalOf(handle)->descriptor);
   return CUDA_SUCCESS;
 }
@@ -221,7 +224,7 @@ CUresult Import(CUmemGenericAllocationHandle* handle, void* shared,
 }
 
 CUresult Map(CUdeviceptr address, size_t size, size_t /*offset*/,
-             CUmemGenericAllocationHandle handle, uint64_t /*flags*/) {
+             CUmemGenericAllocationHandle handle, Flags /*flags*/) {
   const auto lock = Enter();
   Require(size == PhysicalOf(handle)->size, "an allocation is mapped in part");
   Require(!machine.memory.contains(Pointer(address)),

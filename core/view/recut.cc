@@ -148,15 +148,12 @@ absl::StatusOr<ResolvedView> Chunk(const ResolvedView& view,
     return std::max<int64_t>(1, CeilDivide(length, size));
   };
   constexpr const char* kAdvice = "name the fields to chunk together";
-  using Entry = ChunkCutter::Entry;
-  // A mix can have more rows than could ever be counted. Refuse those first.
-  JAGFEED_RETURN_IF_ERROR(
-      Buffer::Allocate(view.rows() * sizeof(Entry)).status());
   int64_t count = 0;
   JAGFEED_RETURN_IF_ERROR(
       ForEachLength(view, lengths, kAdvice, [&](int64_t, int64_t length) {
         count = SaturatingAdd(count, chunks_of(length));
       }));
+  using Entry = ChunkCutter::Entry;
   JAGFEED_ASSIGN_OR_RETURN(
       const Buffer table,
       Buffer::Allocate(SaturatingMultiply(count, sizeof(Entry))));

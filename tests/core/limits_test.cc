@@ -11,7 +11,7 @@ TEST(LimitsTest, RefusesToChunkAVastMixWithoutCountingIt) {
       Must(MixParts({ViewOf(MakeRagged({{1, 2}}))},
                     {.weights = {1}, .rows = kMaxViewRows}, 0));
   EXPECT_THAT(mix.Apply(ChunkOp{1}),
-              Fails(absl::StatusCode::kResourceExhausted, "out of memory"));
+              Fails(absl::StatusCode::kResourceExhausted, "limit"));
 }
 
 }  // namespace

@@ -1,9 +1,11 @@
 #ifndef JAGFEED_SERVER_CATALOG_H_
 #define JAGFEED_SERVER_CATALOG_H_
 
+#include <chrono>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
 #include <utility>
@@ -15,28 +17,43 @@
 
 namespace jagfeed::server {
 
-// The server's datasets, by name. Thread-safe.
+struct NewDataset {
+  Manifest manifest;
+  Reservation reservation = {};
+  Device device = {};
+  bool draft = false;
+  bool replace = false;  // For a draft: whether it may take another's name.
+};
+
+// The server's datasets, by name, and the drafts that service.proto describes.
+// Thread-safe.
 //
 // Where a method takes an `instance` that is not empty, a dataset of that name
 // but another instance is NOT_FOUND.
 class Catalog {
  public:
+  using Clock = std::chrono::steady_clock;
+
   // Opens every dataset on the volume. One that fails to open stays listed and
   // answers with its error, until it is dropped.
   static absl::StatusOr<std::unique_ptr<Catalog>> Open(
-      std::unique_ptr<Volume> volume);
+      std::unique_ptr<Volume> volume,
+      std::chrono::duration<double> draft_timeout = Clock::duration::max());
 
   // If this very instance exists already, returns it.
   absl::StatusOr<std::shared_ptr<Store>> Create(const std::string& name,
-                                                Manifest manifest,
-                                                Reservation reservation,
-                                                Device device);
+                                                NewDataset dataset);
   absl::StatusOr<std::shared_ptr<Store>> Find(
+      const std::string& name, const std::string& instance) const;
+  absl::StatusOr<std::shared_ptr<Store>> FindOrDraft(
       const std::string& name, const std::string& instance) const;
   absl::StatusOr<std::shared_ptr<Store>> FindInstance(
       const std::string& instance) const;
 
-  // Returns the instance that it had, if it could be opened.
+  // These return the instance of the dataset that is gone, if one is and it
+  // could be opened.
+  absl::StatusOr<std::string> Publish(const std::string& name,
+                                      const std::string& instance);
   absl::StatusOr<std::string> Drop(const std::string& name,
                                    const std::string& instance);
 
@@ -46,14 +63,33 @@ class Catalog {
  private:
   using Entry = absl::StatusOr<std::shared_ptr<Store>>;
 
+  struct Draft {
+    std::shared_ptr<Store> store;
+    bool replace;
+    mutable Clock::time_point last_used;
+  };
+
   explicit Catalog(std::unique_ptr<Volume> volume)
       : volume_(std::move(volume)) {}
 
   bool Contains(const std::string& name) const;
-  void Add(const std::string& name, const Entry& entry);
+  // With no `instance`, whichever has that name. This counts as a use.
+  std::optional<Draft> FindDraft(
+      const std::string& name,
+      const std::optional<std::string>& instance) const;
 
-  // Retries datasets that await room on their GPUs, until none does.
-  void Rehouse(const std::stop_token& stop) const;
+  // These need volume_mutex_. Replace puts `entry`, or nothing, in the place of
+  // what has the name, and returns the instance of that.
+  std::string Replace(const std::string& name,
+                      const std::optional<Entry>& entry);
+  absl::Status DropDraft(const std::string& name);
+
+  // Every second: retries datasets that await room on their GPUs, and drops
+  // idle drafts.
+  void KeepHouse(const std::stop_token& stop,
+                 std::chrono::duration<double> draft_timeout);
+  bool Rehouse(const std::string& name) const;  // False if it still waits.
+  std::vector<std::string> IdleDrafts(std::chrono::duration<double> timeout);
 
   // Guards volume_, and is held through each create and drop. Taken first.
   std::mutex volume_mutex_;
@@ -63,8 +99,9 @@ class Catalog {
   std::map<std::string, Entry> datasets_;
   // Folders that were copied by hand share an instance, which then finds none.
   std::multimap<std::string, std::shared_ptr<Store>> by_instance_;
+  std::map<std::string, Draft> drafts_;
 
-  std::jthread rehousing_;  // Last, so that it stops first.
+  std::jthread housekeeper_;  // Last, so that it stops first.
 };
 
 }  // namespace jagfeed::server

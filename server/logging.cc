@@ -17,11 +17,8 @@ class JsonMessage final : public spdlog::custom_flag_formatter {
  public:
   void format(const spdlog::details::log_msg& message, const std::tm& /*time*/,
               spdlog::memory_buf_t& out) override {
-    google::protobuf::StringValue text;
-    text.set_value(message.payload.data(), message.payload.size());
-    std::string json;
-    if (!google::protobuf::util::MessageToJsonString(text, &json).ok())
-      json = "null";
+    const std::string json =
+        JsonString({message.payload.data(), message.payload.size()});
     out.append(json.data(), json.data() + json.size());
   }
 
@@ -31,6 +28,15 @@ class JsonMessage final : public spdlog::custom_flag_formatter {
 };
 
 }  // namespace
+
+std::string JsonString(const std::string& text) {
+  google::protobuf::StringValue value;
+  value.set_value(text);
+  std::string json;
+  return google::protobuf::util::MessageToJsonString(value, &json).ok()
+             ? json
+             : "null";
+}
 
 void SetUpLogging(const std::string& level, bool json) {
   spdlog::set_default_logger(spdlog::stderr_logger_mt("jagfeed"));

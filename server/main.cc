@@ -57,6 +57,10 @@ void DefineFlags(CLI::App& app, Flags& flags) {
   app.add_option("--push-timeout", server.push_timeout_seconds,
                  "Seconds that a push may stall before it is cancelled")
       ->check(CLI::Range(0.001, 86400.0));
+  app.add_option(
+         "--draft-timeout", server.draft_timeout_seconds,
+         "Seconds that an unfinished load may idle before it is dropped")
+      ->check(CLI::PositiveNumber);
   app.add_option("--log-level", flags.log_level, "The least that is logged")
       ->check(CLI::IsMember({"info", "warning", "error"}));
   app.add_option("--log-format", flags.log_format, "How each line is written")
@@ -100,9 +104,16 @@ int Run(const Flags& flags) {
     return EXIT_FAILURE;
   }
   // The only line on standard output. jagfeed.serve() waits for it.
-  std::cout << "metrics on " << (*server)->metrics_address()
-            << ", listening on " << (*server)->address() << '\n'
-            << std::flush;
+  const std::string metrics = (*server)->metrics_address();
+  const std::string address = (*server)->address();
+  if (flags.log_format == "json") {
+    std::cout << R"({"metrics_address": )" << JsonString(metrics)
+              << R"(, "address": )" << JsonString(address) << "}\n";
+  } else {
+    std::cout << "metrics on " << metrics << ", listening on " << address
+              << '\n';
+  }
+  std::cout.flush();
 
   const timespec interval = {.tv_sec = 0, .tv_nsec = 200'000'000};
   while (sigtimedwait(&stop_signals, nullptr, &interval) < 0 &&

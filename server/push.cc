@@ -83,7 +83,7 @@ absl::StatusOr<v1::PushResponse> ReceivePush(
   if (!reader.Read(&first)) {
     return InvalidArgument("a push needs at least one valid message");
   }
-  const auto store = catalog.Find(first.dataset(), first.instance());
+  const auto store = catalog.FindOrDraft(first.dataset(), first.instance());
   JAGFEED_RETURN_IF_ERROR(InDataset(store.status(), first.dataset()));
 
   // Looking ahead means that a push of one message never waits for the network

@@ -125,7 +125,10 @@ class RunningServer final : public Server {
     }
     Buffer::LimitMemory(UsableMemory() / 5);
     JAGFEED_ASSIGN_OR_RETURN(auto volume, OpenVolume(options));
-    JAGFEED_ASSIGN_OR_RETURN(catalog_, Catalog::Open(std::move(volume)));
+    JAGFEED_ASSIGN_OR_RETURN(
+        catalog_,
+        Catalog::Open(std::move(volume), std::chrono::duration<double>(
+                                             options.draft_timeout_seconds)));
     auto hand_over = HandOver::Start(*catalog_, options.share_socket);
     JAGFEED_RETURN_IF_ERROR(Within(hand_over.status(), "--share-socket"));
     hand_over_ = *std::move(hand_over);

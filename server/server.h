@@ -25,6 +25,7 @@ struct ServerOptions {
   bool insecure = false;
   int64_t max_streams = 16384;
   double push_timeout_seconds = 30;
+  double draft_timeout_seconds = 600;
 };
 
 // A running server.

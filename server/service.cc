@@ -77,10 +77,25 @@ class Service final : public Base {
                                wire::FromProto(request->fields()));
       JAGFEED_ASSIGN_OR_RETURN(
           const auto store,
-          catalog_.Create(
-              request->name(), {request->instance(), std::move(schema)},
-              {request->reserve_rows(), request->reserve_bytes()}, device));
+          catalog_.Create(request->name(),
+                          {{request->instance(), std::move(schema)},
+                           {request->reserve_rows(), request->reserve_bytes()},
+                           device,
+                           request->has_draft(),
+                           request->draft().replace()}));
       *response->mutable_dataset() = Describe(request->name(), *store);
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::Status PublishDataset(
+      Context* context, const v1::PublishDatasetRequest* request,
+      v1::PublishDatasetResponse* /*response*/) override {
+    return Handle(*context, Right::kWrite, request->name(), [&] {
+      JAGFEED_ASSIGN_OR_RETURN(
+          const std::string replaced,
+          catalog_.Publish(request->name(), request->instance()));
+      cache_.Forget(replaced);
       return absl::OkStatus();
     });
   }
@@ -101,7 +116,7 @@ class Service final : public Base {
     return Handle(*context, Right::kRead, request->name(), [&] {
       JAGFEED_ASSIGN_OR_RETURN(
           const auto store,
-          catalog_.Find(request->name(), request->instance()));
+          catalog_.FindOrDraft(request->name(), request->instance()));
       *response->mutable_dataset() = Describe(request->name(), *store);
       return absl::OkStatus();
     });
@@ -113,7 +128,7 @@ class Service final : public Base {
     return Handle(*context, Right::kWrite, request->name(), [&] {
       JAGFEED_ASSIGN_OR_RETURN(
           const auto store,
-          catalog_.Find(request->name(), request->instance()));
+          catalog_.FindOrDraft(request->name(), request->instance()));
       JAGFEED_RETURN_IF_ERROR(store->Seal());
       *response->mutable_dataset() = Describe(request->name(), *store);
       return absl::OkStatus();
@@ -128,7 +143,7 @@ class Service final : public Base {
                                Device::Parse(request->device()));
       JAGFEED_ASSIGN_OR_RETURN(
           const auto store,
-          catalog_.Find(request->name(), request->instance()));
+          catalog_.FindOrDraft(request->name(), request->instance()));
       JAGFEED_RETURN_IF_ERROR(store->MoveTo(device));
       *response->mutable_dataset() = Describe(request->name(), *store);
       return absl::OkStatus();

@@ -40,6 +40,7 @@ absl::StatusOr<Dataset> Client::Create(const std::string& name,
   request.set_reserve_bytes(options.reserve_bytes);
   request.set_device(options.device.ToString());
   request.set_instance(RandomId());
+  if (options.draft) request.mutable_draft()->set_replace(options.replace);
   v1::CreateDatasetResponse response;
   JAGFEED_RETURN_IF_ERROR(connection_->Ask("CreateDataset", request, response));
   return MakeHandle(connection_, response.dataset());
@@ -66,11 +67,12 @@ absl::StatusOr<View> Client::Restore(const std::string& saved) const {
     state->lists.emplace(wire::PositionsDigest(list.span<const int64_t>()),
                          list);
   }
-  JAGFEED_RETURN_IF_ERROR(state->Resolve());
   if (parsed.view().parts().empty() && !parsed.view().has_snapshot_rows()) {
-    state->spec.clear_snapshot_rows();
-    state->rows.reset();
+    JAGFEED_ASSIGN_OR_RETURN(const v1::Dataset dataset,
+                             state->DescribeDataset(connection_->interrupt()));
+    return MakeHandle(connection_, dataset);
   }
+  JAGFEED_RETURN_IF_ERROR(state->Resolve());
   return View(std::move(state));
 }
 
@@ -106,13 +108,12 @@ absl::Status Client::Drop(const std::string& name) const {
       absl::IsCancelled(dataset.status())) {
     return dataset.status();
   }
-  v1::DropDatasetRequest request;
-  request.set_name(name);
-  if (dataset.ok()) request.set_instance(dataset->instance());
-  v1::DropDatasetResponse response;
-  const absl::Status status =
-      connection_->Ask("DropDataset", request, response);
-  return absl::IsNotFound(status) ? absl::OkStatus() : status;
+  if (dataset.ok()) return dataset->Drop();
+  v1::Dataset damaged;
+  damaged.set_name(name);
+  JAGFEED_ASSIGN_OR_RETURN(const Dataset handle,
+                           MakeHandle(connection_, damaged));
+  return handle.Drop();
 }
 
 }  // namespace jagfeed

@@ -34,6 +34,10 @@ struct CreateOptions {
   // Space to set aside now, so that a lack of it shows at once. Not limits.
   int64_t reserve_rows = 0;
   int64_t reserve_bytes = 0;
+  // A draft takes rows, but has its name only once Dataset::Publish is called.
+  // It is dropped by a restart, by a later draft of that name, and when idle.
+  bool draft = false;
+  bool replace = false;  // Whether the draft may take another dataset's name.
 };
 
 // Serves a client's metrics, for as long as any copy of it lives.

@@ -27,14 +27,26 @@ absl::Status SendPush(internal::Call& call, v1::PushRequest request,
   return absl::OkStatus();
 }
 
+template <typename Request>
+Request About(const Dataset& dataset) {
+  Request request;
+  request.set_name(dataset.name());
+  request.set_instance(dataset.instance());
+  return request;
+}
+
 }  // namespace
 
 const std::string& Dataset::instance() const { return state().spec.instance(); }
 
-absl::StatusOr<DatasetInfo> Dataset::Describe() const {
+absl::StatusOr<DatasetInfo> Dataset::Describe(absl::Duration timeout) const {
+  const absl::Time deadline = absl::Now() + timeout;
   JAGFEED_ASSIGN_OR_RETURN(
-      const v1::Dataset dataset,
-      state().DescribeDataset(state().connection->interrupt()));
+      const v1::Dataset dataset, state().DescribeDataset([&] {
+        if (absl::Now() < deadline) return state().connection->interrupt()();
+        return absl::DeadlineExceededError(
+            absl::StrCat("dataset ", Quoted(name()), " is out of reach"));
+      }));
   JAGFEED_ASSIGN_OR_RETURN(const Device device,
                            Device::Parse(dataset.device()));
   return DatasetInfo{dataset.rows(), dataset.sealed(), dataset.stored_bytes(),
@@ -69,17 +81,26 @@ absl::StatusOr<RowRange> Dataset::Extend(
 }
 
 absl::Status Dataset::Seal() const {
-  v1::SealDatasetRequest request;
-  request.set_name(name());
-  request.set_instance(instance());
   v1::SealDatasetResponse response;
-  return state().connection->Ask("SealDataset", request, response);
+  return state().connection->Ask(
+      "SealDataset", About<v1::SealDatasetRequest>(*this), response);
+}
+
+absl::Status Dataset::Publish() const {
+  v1::PublishDatasetResponse response;
+  return state().connection->Ask(
+      "PublishDataset", About<v1::PublishDatasetRequest>(*this), response);
+}
+
+absl::Status Dataset::Drop() const {
+  v1::DropDatasetResponse response;
+  const absl::Status status = state().connection->Ask(
+      "DropDataset", About<v1::DropDatasetRequest>(*this), response);
+  return absl::IsNotFound(status) ? absl::OkStatus() : status;
 }
 
 absl::Status Dataset::MoveTo(Device device) const {
-  v1::MoveDatasetRequest request;
-  request.set_name(name());
-  request.set_instance(instance());
+  auto request = About<v1::MoveDatasetRequest>(*this);
   request.set_device(device.ToString());
   v1::MoveDatasetResponse response;
   return state().connection->Ask("MoveDataset", request, response);

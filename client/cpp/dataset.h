@@ -38,7 +38,9 @@ class Dataset : public View {
   // Random. Tells this dataset from any other that has had its name.
   const std::string& instance() const;
 
-  absl::StatusOr<DatasetInfo> Describe() const;
+  // DEADLINE_EXCEEDED after `timeout`, if that is less than the client's.
+  absl::StatusOr<DatasetInfo> Describe(
+      absl::Duration timeout = absl::InfiniteDuration()) const;
 
   // These add all of the rows or none, and never twice. Values of another dtype
   // are converted if they fit. When they return OK, the rows are on disk.
@@ -50,6 +52,12 @@ class Dataset : public View {
 
   // Refuses further pushes, for good.
   absl::Status Seal() const;
+
+  // Gives a draft its name, all at once.
+  absl::Status Publish() const;
+
+  // Deletes this very dataset or draft, unless it is gone already.
+  absl::Status Drop() const;
 
   // Keeps the values on that GPU of the server's too, or on none. After an
   // error, the dataset is where it was.

@@ -17,6 +17,7 @@ namespace fs = std::filesystem;
 // The root may hold a user's own files too, so ours carry these extensions.
 constexpr const char* kPublished = ".jagfeed";
 constexpr const char* kTemporary = ".jagfeed-tmp";
+constexpr const char* kSuccessor = ".jagfeed-next";
 
 constexpr mode_t kPrivateFile = 0600;
 constexpr mode_t kPrivateFolder = 0700;
@@ -81,7 +82,7 @@ class DiskVolume final : public Volume {
 
   absl::Status Publish(const std::string& dataset) override {
     JAGFEED_RETURN_IF_ERROR(SyncFolder(Folder(dataset, kTemporary)));
-    return Rename(Folder(dataset, kTemporary), Folder(dataset, kPublished));
+    return Move(Folder(dataset, kTemporary), Folder(dataset, kPublished));
   }
 
   absl::Status Abandon(const std::string& dataset) override {
@@ -92,15 +93,27 @@ class DiskVolume final : public Volume {
 
   absl::Status Remove(const std::string& dataset) override {
     const absl::Status moved =
-        Rename(Folder(dataset, kPublished), Folder(dataset, kTemporary));
+        Move(Folder(dataset, kPublished), Folder(dataset, kTemporary));
     // Someone may have removed it by hand.
     return moved.ok() || absl::IsNotFound(moved) ? Abandon(dataset) : moved;
   }
 
-  absl::Status RemoveLeftovers() {
+  // Network file systems cannot exchange two folders. So this first step
+  // decides, and Recover finishes after a crash.
+  absl::Status Rename(const std::string& from, const std::string& to) override {
+    JAGFEED_RETURN_IF_ERROR(
+        Move(Folder(from, kPublished), Folder(to, kSuccessor)));
+    return Succeed(to);
+  }
+
+  absl::Status Recover() {
     JAGFEED_ASSIGN_OR_RETURN(const auto leftovers, Find(kTemporary));
     for (const std::string& dataset : leftovers) {
       JAGFEED_RETURN_IF_ERROR(Abandon(dataset));
+    }
+    JAGFEED_ASSIGN_OR_RETURN(const auto successors, Find(kSuccessor));
+    for (const std::string& dataset : successors) {
+      JAGFEED_RETURN_IF_ERROR(Succeed(dataset));
     }
     return absl::OkStatus();
   }
@@ -108,6 +121,11 @@ class DiskVolume final : public Volume {
  private:
   fs::path Folder(const std::string& dataset, const char* extension) const {
     return root_ / (dataset + extension);
+  }
+
+  absl::Status Succeed(const std::string& dataset) {
+    JAGFEED_RETURN_IF_ERROR(Remove(dataset));
+    return Move(Folder(dataset, kSuccessor), Folder(dataset, kPublished));
   }
 
   absl::StatusOr<std::vector<std::string>> Find(const char* extension) const {
@@ -123,7 +141,7 @@ class DiskVolume final : public Volume {
     return datasets;
   }
 
-  absl::Status Rename(const fs::path& from, const fs::path& to) const {
+  absl::Status Move(const fs::path& from, const fs::path& to) const {
     std::error_code error;
     fs::rename(from, to, error);
     JAGFEED_RETURN_IF_ERROR(Check(error, "rename", from));
@@ -143,7 +161,7 @@ absl::StatusOr<std::unique_ptr<Volume>> OpenDiskVolume(const fs::path& root) {
   JAGFEED_RETURN_IF_ERROR(MakeFolders(absolute));
   JAGFEED_ASSIGN_OR_RETURN(auto lock, LockFile(absolute / "jagfeed.lock"));
   auto volume = std::make_unique<DiskVolume>(absolute, std::move(lock));
-  JAGFEED_RETURN_IF_ERROR(volume->RemoveLeftovers());
+  JAGFEED_RETURN_IF_ERROR(volume->Recover());
   return volume;
 }
 

@@ -110,6 +110,10 @@ class MemoryVolume final : public Volume {
   absl::Status Publish(const std::string& /*dataset*/) override { return {}; }
   absl::Status Abandon(const std::string& /*dataset*/) override { return {}; }
   absl::Status Remove(const std::string& /*dataset*/) override { return {}; }
+  absl::Status Rename(const std::string& /*from*/,
+                      const std::string& /*to*/) override {
+    return {};
+  }
 
  private:
   const std::shared_ptr<MemoryBudget> budget_;

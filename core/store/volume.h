@@ -34,6 +34,10 @@ class Volume {
 
   // Makes a published dataset disappear, all at once and durably.
   virtual absl::Status Remove(const std::string& dataset) = 0;
+  // Gives a published dataset the name `to`, and removes any that had it, all
+  // at once and durably.
+  virtual absl::Status Rename(const std::string& from,
+                              const std::string& to) = 0;
 };
 
 // Anonymous files that hold at most `limit` bytes between them.

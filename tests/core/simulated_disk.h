@@ -67,6 +67,10 @@ class SimulatedDisk final : public Volume {
   absl::Status Publish(const std::string& /*dataset*/) override { return {}; }
   absl::Status Abandon(const std::string& /*dataset*/) override { return {}; }
   absl::Status Remove(const std::string& /*dataset*/) override { return {}; }
+  absl::Status Rename(const std::string& /*from*/,
+                      const std::string& /*to*/) override {
+    return {};
+  }
 
  private:
   class CachedFile final : public File {

@@ -28,7 +28,7 @@ struct Served {
   }
 
   Served() {
-    const auto store = Must(catalog->Create("d", SampleManifest(), {}, {}));
+    const auto store = Must(catalog->Create("d", {SampleManifest()}));
     for (int i = 0; i < 3; ++i) PushSample(*store, "");
     Must(store->Seal());
   }

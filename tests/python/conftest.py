@@ -46,6 +46,18 @@ def make(client):
 
 
 @pytest.fixture
+def small_blocks(monkeypatch):
+    """Makes small files load in many blocks."""
+    import jagfeed._files.export
+    import jagfeed._files.load  # noqa: F401
+
+    for name, module in sys.modules.items():
+        if name.startswith("jagfeed._files") and hasattr(module, "BLOCK_BYTES"):
+            monkeypatch.setattr(module, "BLOCK_BYTES", 1024)
+    monkeypatch.setattr("jagfeed._files.export._GROUP_BYTES", 1024)
+
+
+@pytest.fixture
 def standalone(tmp_path):
     """Starts `jagfeed-server` with flags, in a directory of the test's own."""
     with contextlib.ExitStack() as stack:

@@ -1,6 +1,7 @@
 """What the Python tests share."""
 
 import contextlib
+import json
 import os
 import subprocess
 import sys
@@ -39,6 +40,11 @@ def refused(builtin, match):
 
 def assert_same(actual, expected):
     np.testing.assert_array_equal(actual, expected, strict=True)
+
+
+def rows_of(view):
+    """Each field's rows, as lists."""
+    return {name: view[name][:].tolist() for name in view.schema}
 
 
 def ids(batches):
@@ -104,7 +110,9 @@ class Standalone(subprocess.Popen):
             stderr=subprocess.PIPE,
             text=True,
         )
-        if words := self.stdout.readline().replace(",", "").split():
+        if (ready := self.stdout.readline()).startswith("{"):
+            vars(self).update(json.loads(ready))
+        elif words := ready.replace(",", "").split():
             self.metrics_address, self.address = words[2], words[5]
         else:
             self.address, self.log = None, self.communicate()[1]

@@ -17,7 +17,7 @@ from support import eventually, refused, stock_channel
 import jagfeed
 from jagfeed import Field, Tls
 
-WRITES = {"CreateDataset", "SealDataset", "MoveDataset", "DropDataset", "Push"}
+WRITES = {f"{verb}Dataset" for verb in ("Create", "Publish", "Seal", "Move", "Drop")} | {"Push"}
 TOKENS = ["--token-file", "rw", "--read-token-file", "ro"]
 TLS = ["--tls-cert", "server.crt", "--tls-key", "server.key"]
 

@@ -3,6 +3,7 @@ from typing import Any
 
 from jagfeed import _arguments, _native
 from jagfeed._arguments import Array
+from jagfeed._field import describe_fields
 from jagfeed.errors import NotFoundError
 
 
@@ -33,8 +34,7 @@ class Batch(Mapping[str, Any]):
         return len(self._native.names())
 
     def __repr__(self) -> str:
-        fields = ", ".join(f"{name}: {array.dtype}{array.shape}" for name, array in self.items())
-        return f"<Batch of {len(self.row_ids)} rows, {fields}>"
+        return f"<Batch of {len(self.row_ids):,} rows, {self.layout}; {describe_fields(self)}>"
 
     @property
     def row_ids(self) -> Array:

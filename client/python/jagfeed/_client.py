@@ -1,12 +1,18 @@
+import contextlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
+
+import numpy.typing as npt
 
 from jagfeed import _arguments, _native
 from jagfeed._dataset import Dataset
 from jagfeed._field import Field
 from jagfeed._tls import Tls
+from jagfeed.errors import AlreadyExistsError, Error, UnavailableError
+
+DEFAULT_ADDRESS = "127.0.0.1:7455"
 
 
 class Client:
@@ -39,6 +45,83 @@ class Client:
         The reservations set space aside now, so that a lack of it shows at once. They are
         not limits.
         """
+        return self._create(name, fields, device, reserve_rows, reserve_bytes)
+
+    @contextlib.contextmanager
+    def draft(
+        self,
+        name: str,
+        fields: Mapping[str, Field],
+        *,
+        replace: bool = False,
+        device: object = "cpu",
+    ) -> Iterator[Dataset]:
+        """A dataset to fill within `with`, which gets its name only if the block ends well.
+
+        Until then it is not listed and cannot be read. With `replace`, it then takes the place
+        of any dataset that has the name.
+        """
+        dataset = self._create(name, fields, device, draft=True, replace=bool(replace))
+        try:
+            yield dataset
+        except UnavailableError:
+            raise  # The server drops it by itself.
+        except BaseException:
+            with contextlib.suppress(Error):
+                dataset._dataset.drop()
+            raise
+        try:
+            dataset._dataset.publish()
+        except AlreadyExistsError:  # After any other error, it may have been published.
+            dataset._dataset.drop()
+            raise
+
+    def load(
+        self,
+        name: str,
+        source: Any,
+        *,
+        columns: str | Sequence[str] | None = None,
+        dtype: Mapping[str, npt.DTypeLike] | None = None,
+        fill: Mapping[str, float] | None = None,
+        flatten: str | Sequence[str] | None = None,
+        format: str | None = None,
+        replace: bool = False,
+        keep_open: bool = False,
+        device: object = "cpu",
+        progress: bool | None = None,
+    ) -> Dataset:
+        """Makes a sealed dataset from files, whole or not at all. Its schema is inferred.
+
+        Args:
+            source: A file, folder, glob or URL; a Hugging Face dataset; an Arrow table or a
+                data frame; or a list of those, whose rows are joined in order.
+            columns: Only these, which may be members such as "meta.score".
+            dtype: For each of these columns, the type to store. Every value must fit.
+            fill: For each of these columns, what a null number becomes. A null list is empty.
+            flatten: Columns in which each row's inner lists are joined into one.
+            format: "parquet", "arrow", "jsonl", "npy", "npz" or "megatron". Default: by suffix.
+            replace: Swaps it for any dataset of this name, on success.
+            keep_open: Leaves it unsealed.
+            progress: Whether to show a bar. Default: in a terminal or a notebook.
+        """
+        from jagfeed._files.choice import Choice
+        from jagfeed._files.load import Load
+
+        choice = Choice(columns, dtype, fill, flatten)
+        work = Load(self, _name(name), choice, replace=replace, device=device)
+        return work.run(source, format, keep_open, progress)
+
+    def _create(
+        self,
+        name: str,
+        fields: Mapping[str, Field],
+        device: object,
+        reserve_rows: int = 0,
+        reserve_bytes: int = 0,
+        draft: bool = False,
+        replace: bool = False,
+    ) -> Dataset:
         if not isinstance(fields, Mapping) or not all(
             isinstance(field, Field) for field in fields.values()
         ):
@@ -55,6 +138,8 @@ class Client:
                 _arguments.device(device),
                 _arguments.integer("reserve_rows", reserve_rows),
                 _arguments.integer("reserve_bytes", reserve_bytes),
+                draft,
+                replace,
             ),
         )
 
@@ -80,14 +165,14 @@ class Client:
 
 
 def connect(
-    address: str,
+    address: str | None = None,
     *,
     shared_memory: bool = True,
     token: str | os.PathLike[str] | None = None,
     tls: Tls | bool | None = None,
     timeout: float | None = 60,
 ) -> Client:
-    """Connects to "HOST:PORT" or "unix:PATH".
+    """Connects to "HOST:PORT" or "unix:PATH". Default: JAGFEED_ADDRESS, or 127.0.0.1:7455.
 
     Args:
         shared_memory: On the server's host, loaders read values straight from its memory.
@@ -100,6 +185,8 @@ def connect(
         raise _arguments.wrong_type("token", "text or a path", type(token))
     if not isinstance(tls, Tls | bool | None):
         raise _arguments.wrong_type("tls", "a bool or a jagfeed.Tls", tls)
+    if address is None:
+        address = os.environ.get("JAGFEED_ADDRESS") or DEFAULT_ADDRESS
     secured = Tls() if tls is True else tls
     native = _native.Client.connect(
         _arguments.text("address", address),

@@ -7,9 +7,11 @@ from jagfeed import _arguments, _native, _ragged
 from jagfeed._ragged import Ragged
 from jagfeed._view import View
 from jagfeed._writer import Writer
-from jagfeed.errors import InvalidArgumentError
+from jagfeed.errors import Error, InvalidArgumentError
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from jagfeed._client import Client
 
 
@@ -24,6 +26,14 @@ class Dataset(View):
     @classmethod
     def _restore(cls, client: "Client", saved: bytes) -> "Dataset":
         return cls(client, _native.Dataset(client._native.restore(saved)))
+
+    def _summary(self) -> str:
+        try:
+            info = self._dataset.describe(seconds=1)
+        except Error:
+            return f"Dataset {self.name!r}: dropped or out of reach"
+        state = "sealed" if info.sealed else "open"
+        return f"Dataset {self.name!r}: {info.rows:,} rows, {state}, on {info.device}"
 
     def snapshot(self, rows: int) -> View:
         """The dataset as it was when it had this many rows."""
@@ -44,19 +54,32 @@ class Dataset(View):
             {name: [value] for name, value in _arguments.by_field(row).items()}
         ).start
 
-    def extend(self, columns: Mapping[str, Any]) -> range:
+    def extend(
+        self,
+        columns: "Mapping[str, Any] | pa.Table | pa.RecordBatch",
+        *,
+        push_id: str | None = None,
+    ) -> range:
         """Adds all of the rows or none, and returns their ids.
 
         Each column is a `Ragged`, an array or DLPack tensor with a row on each index of
-        its first axis, or a list of rows. Values convert to the field's dtype if they fit.
+        its first axis, an Arrow array, or a list of rows. Values convert to the field's dtype
+        if they fit. Another call with the same `push_id`, from any process, adds nothing and
+        returns the same ids.
         """
+        if _is_arrow(columns):
+            from jagfeed._files.arrow_columns import by_name
+
+            columns = by_name(columns)
         converted = {}
         for name, column in _arguments.by_field(columns).items():
             with _arguments.within(f"dataset {self.name!r}: field {name!r}"):
                 if name not in self._fields:
                     raise InvalidArgumentError(f"it is not among {list(self._fields)}")
                 converted[name] = _to_native(self._fields[name], column)
-        rows = self._dataset.extend(converted)
+        rows = self._dataset.extend(
+            converted, "" if push_id is None else _arguments.text("push_id", push_id)
+        )
         return range(rows.begin, rows.end)
 
     def writer(self) -> Writer:
@@ -85,7 +108,15 @@ class Dataset(View):
         self._dataset.wait(_arguments.integer("rows", rows), _arguments.seconds("timeout", timeout))
 
 
+def _is_arrow(value: object) -> bool:
+    return type(value).__module__.startswith("pyarrow")
+
+
 def _to_native(field: _native.Field, column: object) -> _native.Ragged:
+    if _is_arrow(column):
+        from jagfeed._files.arrow_columns import to_column
+
+        column = to_column(field, column)
     if isinstance(column, Ragged):
         return _ragged.to_native(column)
     holds_rows = isinstance(column, np.ndarray) and column.dtype == object and column.ndim > 0

@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +22,11 @@ class Field:
 
     def __repr__(self) -> str:
         return f"Field({self.dtype.name!r}, {self.shape})"
+
+
+def describe_fields(fields: Mapping[str, Any]) -> str:
+    """Of anything with a dtype and a shape."""
+    return ", ".join(f"{name}: {field.dtype} {field.shape}" for name, field in fields.items())
 
 
 def dtype_name(dtype: npt.DTypeLike) -> str:

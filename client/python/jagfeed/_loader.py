@@ -1,3 +1,4 @@
+import inspect
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -41,7 +42,14 @@ class Loader(Chain[Batch]):
 
     def __repr__(self) -> str:
         cursor = self._native.state().cursor
-        return f"<Loader at epoch {cursor.epoch}, {cursor.position} rows consumed>"
+        parameters = inspect.signature(self._view.batches).parameters
+        options = ", ".join(
+            f"{key}={value!r}"
+            for key, value in self._options.items()
+            if repr(value) != repr(parameters[key].default)
+        )
+        place = f"epoch {cursor.epoch}, row {cursor.position:,}"
+        return f"<Loader of {self._view.name!r} ({options}) at {place}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _resumed, (self._view, self._options, self.state_dict())

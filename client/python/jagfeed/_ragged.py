@@ -47,7 +47,7 @@ def to_native(ragged: Ragged) -> _native.Ragged:
     shapes = ragged.shapes
     if shapes is None:
         return _native.Ragged.from_offsets(ragged.values, ragged.offsets)
-    if shapes.ndim != 2 or not np.array_equal(_offsets(shapes.prod(axis=1)), ragged.offsets):
+    if shapes.ndim != 2 or not np.array_equal(offsets_of(shapes.prod(axis=1)), ragged.offsets):
         raise InvalidArgumentError("offsets do not match shapes, which must be [rows, rank]")
     sizes = _arguments.integers("shapes", shapes.reshape(-1))
     return _native.Ragged.from_shapes(ragged.values, len(shapes), shapes.shape[1], sizes)
@@ -60,12 +60,12 @@ def from_native(native: _native.Ragged) -> Array | Ragged:
         return values.reshape(shape)
     shapes = native.row_shapes()
     if -1 in shape[2:]:
-        return Ragged(values, _offsets(shapes.prod(axis=1)), shapes)
-    offsets = _offsets(shapes[:, 0])
+        return Ragged(values, offsets_of(shapes.prod(axis=1)), shapes)
+    offsets = offsets_of(shapes[:, 0])
     return Ragged(values.reshape(offsets[-1], *shape[2:]), offsets)
 
 
-def _offsets(sizes: Array) -> Array:
+def offsets_of(sizes: Array) -> Array:
     offsets = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=offsets[1:])
     return offsets

@@ -1,3 +1,4 @@
+import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypeAlias, overload
 
@@ -9,7 +10,7 @@ from jagfeed._batch import Batch
 from jagfeed._chain import Chain
 from jagfeed._column import Column
 from jagfeed._expression import Expression
-from jagfeed._field import Field
+from jagfeed._field import Field, describe_fields
 from jagfeed._loader import Loader
 from jagfeed._options import ByField
 from jagfeed._rows import Row, Rows, each_row
@@ -57,7 +58,10 @@ class View:
         return self._view.size()
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self.name!r} {self.schema}>"
+        return f"<{self._summary()}; {describe_fields(self.schema)}>"
+
+    def _summary(self) -> str:
+        return f"View of {self.name!r}: {len(self):,} rows"
 
     @overload
     def __getitem__(self, key: str) -> Column: ...
@@ -139,6 +143,14 @@ class View:
     def row_ids(self) -> Array:
         """The rows' ids in their dataset, in this view's order."""
         return self._view.row_ids()
+
+    def export(
+        self, path: str | os.PathLike[str], *, replace: bool = False, progress: bool | None = None
+    ) -> None:
+        """Writes a Parquet file, or URL, that loads back equal. It appears whole or not at all."""
+        from jagfeed._files.export import export
+
+        export(self, path, replace=replace, shown=progress)
 
     def rows(
         self,

@@ -48,6 +48,14 @@ class PermissionDeniedError(Error, PermissionError):
     """The token is missing, wrong or read-only, or the server may not use a file."""
 
 
+class FileError(Error, OSError):
+    """A file to load or export cannot be read or written."""
+
+
+class MissingFileError(FileError, FileNotFoundError):
+    """A path to load matches nothing."""
+
+
 class DataLossError(Error, OSError):
     """A dataset's files are damaged."""
 

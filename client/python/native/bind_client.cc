@@ -1,3 +1,4 @@
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -113,14 +114,24 @@ void BindDataset(nb::module_& module) {
 
   nb::class_<Dataset, View>(module, "Dataset")
       .def(nb::init<View>())
-      .def("describe", BlockingMethod(&Dataset::Describe))
+      .def(
+          "describe",
+          [](const Dataset& self, double seconds) {
+            return Blocking(
+                [&] { return self.Describe(absl::Seconds(seconds)); });
+          },
+          nb::arg("seconds") = std::numeric_limits<double>::max())
       .def("extend",
-           [](const Dataset& self,
-              const std::map<std::string, Ragged>& columns) {
-             return Blocking([&] { return self.Extend(columns); });
+           [](const Dataset& self, const std::map<std::string, Ragged>& columns,
+              const std::string& id) {
+             return Blocking([&] {
+               return self.Extend(columns, id.empty() ? RandomId() : id);
+             });
            })
       .def("snapshot", BlockingMethod(&Dataset::Snapshot))
       .def("move_to", BlockingMethod(&Dataset::MoveTo))
+      .def("publish", BlockingMethod(&Dataset::Publish))
+      .def("drop", BlockingMethod(&Dataset::Drop))
       .def("seal", BlockingMethod(&Dataset::Seal))
       .def("wait", [](const Dataset& self, int64_t rows, double seconds) {
         Blocking([&] { return self.Wait(rows, absl::Seconds(seconds)); });
@@ -146,9 +157,11 @@ void BindClient(nb::module_& module) {
       .def("serve_metrics", BlockingMethod(&Client::ServeMetrics))
       .def("create",
            [](const Client& self, const std::string& name, const Schema& schema,
-              Device device, int64_t rows, int64_t bytes) {
+              Device device, int64_t rows, int64_t bytes, bool draft,
+              bool replace) {
              return Blocking([&] {
-               return self.Create(name, schema, {device, rows, bytes});
+               return self.Create(name, schema,
+                                  {device, rows, bytes, draft, replace});
              });
            })
       .def("open", BlockingMethod(&Client::Open))

@@ -4,12 +4,29 @@
 #include "arrays.h"
 #include "bindings.h"
 #include "columns.h"
+#include "jagfeed/core/base/status.h"
 #include "jagfeed/core/collate/layout.h"
 #include "jagfeed/core/plan/plan_options.h"
+#include "jagfeed/core/tensor/cast.h"
 #include "jagfeed/core/view/operation.h"
 
 namespace jagfeed::python {
 namespace {
+
+// Returns the index of the first value that does not fit, if one does not.
+std::optional<int64_t> CastInto(nb::handle values, nb::handle result) {
+  const Tensor from = Unwrap(FromArray(values));
+  const Tensor to = Unwrap(FromArray(result));
+  const int64_t count = from.buffer.size() / SizeOf(from.dtype);
+  return Blocking([&]() -> absl::StatusOr<std::optional<int64_t>> {
+    if (to.buffer.size() != count * SizeOf(to.dtype))
+      return InvalidArgument("the arrays differ in size");
+    int64_t misfit = 0;
+    const absl::Status status = Cast(from.dtype, from.buffer.data(), count,
+                                     to.dtype, to.buffer.data(), &misfit);
+    return status.ok() ? std::nullopt : std::optional(misfit);
+  });
+}
 
 void BindData(nb::module_& module) {
   nb::class_<Field>(module, "Field")
@@ -65,6 +82,7 @@ void BindData(nb::module_& module) {
                                         self.shape[0], self.extents)));
       });
 
+  module.def("cast_into", &CastInto);
   module.def("is_array", &IsArray, nb::arg().none());
   module.def("numpy_from_dlpack", &NumpyFromDlpack);
 }

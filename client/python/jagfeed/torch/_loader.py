@@ -76,6 +76,11 @@ class DataLoader:
         self._unused, self._state_before_held = weakref.ref(running), None
         return running
 
+    def __repr__(self) -> str:
+        # Opening it would wait for the other ranks.
+        source = self._ranks.loader if self._ranks.is_open else self._make.args[0]
+        return f"<DataLoader of {source!r}>"
+
     def __reduce__(self) -> tuple[Any, ...]:
         return self._make, (), self.state_dict() if self._ranks.is_open else None
 

@@ -1,0 +1,52 @@
+"""A dataset's description, as data and for people."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from rich import filesize
+from rich.table import Table
+
+from jagfeed import Dataset
+from jagfeed._cli.command import Result
+
+
+def table(header: list[str], rows: Iterable[Iterable[str]]) -> Table:
+    """A heading that starts with ">" has its column aligned to the right."""
+    result = Table(box=None, pad_edge=False, show_header=any(name.strip(">") for name in header))
+    for name in header:
+        right = name.startswith(">")
+        result.add_column(name.lstrip(">"), justify="right" if right else "left", overflow="fold")
+    for row in rows:
+        result.add_row(*row)
+    return result
+
+
+def describe(dataset: Dataset) -> dict[str, Any]:
+    info = dataset._dataset.describe()
+    return {
+        "name": dataset.name,
+        "rows": info.rows,
+        "bytes": info.stored_bytes,
+        "sealed": info.sealed,
+        "device": info.device,
+        "fields": {
+            name: {"dtype": field.dtype.name, "shape": list(field.shape)}
+            for name, field in dataset.schema.items()
+        },
+    }
+
+
+def facts(data: dict[str, Any]) -> list[str]:
+    """Its rows, size, state and device."""
+    state = "sealed" if data["sealed"] else "open"
+    return [f"{data['rows']:,}", filesize.decimal(data["bytes"]), state, data["device"]]
+
+
+def summary(dataset: Dataset, with_fields: bool = False) -> Result:
+    data = describe(dataset)
+    rows, size, state, device = facts(data)
+    result = Result(data, [f"{dataset.name}: {rows} rows, {size}, {state}, on {device}"])
+    if with_fields:
+        fields = [(name, f.dtype.name, str(f.shape)) for name, f in dataset.schema.items()]
+        result.shown.append(table(["field", "dtype", "row shape"], fields))
+    return result

@@ -1,0 +1,1 @@
+"""A reader for each format, which yields parts as `source` describes them."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from report import OUTPUT, Result
 
 # Each is a module with `run(shrink) -> Report`, where `shrink` divides the size of the job.
-SECTIONS = "stream verbs views plans ingest latency crowd delay scale training".split()  # noqa: SIM905
+SECTIONS = "stream verbs views plans ingest files latency crowd delay scale training".split()  # noqa: SIM905
 QUICK_SHRINK = 100
 
 

@@ -15,18 +15,16 @@ import sys
 import time
 from collections.abc import Iterator
 
+import hosts
 from harness import ENDLESS, WORKLOADS, load, open_by, timed
 from processes import execute
 from report import Report, Result, Skipped
 
 import jagfeed
-from jagfeed._server import _executable
 
 ONE_WAY_MS = 10
 SERVER, TRAINER = "192.0.2.1", "192.0.2.2"
 ADDRESS, PLAIN_ADDRESS = f"{SERVER}:7455", (SERVER, 7457)
-NAMESPACES = {host: f"jagfeed-{os.getpid()}-{host}" for host in (SERVER, TRAINER)}
-INSIDE = {host: f"ip netns exec {name}" for host, name in NAMESPACES.items()}
 WORKLOAD = WORKLOADS["wiki"]
 MIB = 2**20
 QUEUE = 10_000  # Packets: more than are ever in flight.
@@ -62,10 +60,6 @@ def receive(shrink: int) -> None:
     print(json.dumps([ours, theirs, round_trip]))
 
 
-def call(command: str) -> None:
-    execute(*command.split())
-
-
 def spawn(
     stack: contextlib.ExitStack, command: list[str], stdout: int, stdin: int | None = None
 ) -> subprocess.Popen[bytes]:
@@ -76,58 +70,51 @@ def spawn(
     return process
 
 
-def start_wirefilter(stack: contextlib.ExitStack) -> None:
+def start_wirefilter(stack: contextlib.ExitStack, ends: list[hosts.Host]) -> None:
     """A ring with a wirefilter each way, because one for both ways deadlocks under load."""
     ring = []
-    for inside in INSIDE.values():
-        call(f"{inside} ip tuntap add wire mode tap")
-        call(f"{inside} ip link set wire txqueuelen {QUEUE}")
-        ring += [f"{inside} vde_plug tap://wire", f"wirefilter -d {ONE_WAY_MS}"]
+    for end in ends:
+        end.run("ip tuntap add wire mode tap")
+        end.run(f"ip link set wire txqueuelen {QUEUE}")
+        ring += [[*end.inside, "vde_plug", "tap://wire"], ["wirefilter", "-d", str(ONE_WAY_MS)]]
     # O_DIRECT gives one packet to a read, without which wirefilter loses its place. The last
     # pipe is plain, so that it has room for all the acknowledgements and the ring cannot jam.
     pipes = [*(os.pipe2(os.O_DIRECT | os.O_CLOEXEC) for _ in ring[1:]), os.pipe()]
     for i, command in enumerate(ring):
         stdin, stdout = pipes[i - 1][0], pipes[i][1]
         fcntl.fcntl(stdout, fcntl.F_SETPIPE_SZ, MIB)
-        spawn(stack, command.split(), stdout, stdin)
+        spawn(stack, command, stdout, stdin)
         os.close(stdin)
         os.close(stdout)
 
 
-def join_namespaces(stack: contextlib.ExitStack) -> str | None:
+def join(stack: contextlib.ExitStack, ends: list[hosts.Host]) -> str | None:
     """Gives each an interface, `wire`. Returns what delays it, or None if nothing can."""
     try:
-        call(f"{INSIDE[SERVER]} ip link add wire type veth peer wire netns {NAMESPACES[TRAINER]}")
-        for inside in INSIDE.values():
-            call(f"{inside} tc qdisc add dev wire root netem delay {ONE_WAY_MS}ms limit {QUEUE}")
+        ends[0].run(f"ip link add wire type veth peer wire netns {ends[1].namespace}")
+        for end in ends:
+            end.run(f"tc qdisc add dev wire root netem delay {ONE_WAY_MS}ms limit {QUEUE}")
         return "netem"
     except ChildProcessError:
         if not all(map(shutil.which, ("vde_plug", "wirefilter"))):
             return None
-    call(f"{INSIDE[SERVER]} ip link delete wire")
-    start_wirefilter(stack)
+    ends[0].run("ip link delete wire")
+    start_wirefilter(stack, ends)
     return "wirefilter"
 
 
 def measure(shrink: int) -> Result | Skipped:
-    if os.geteuid() != 0 or not shutil.which("ip"):
-        return Skipped("grpc", "network namespaces need root and iproute2")
+    if not hosts.available():
+        return Skipped("grpc", hosts.NEEDS)
     with contextlib.ExitStack() as stack:
-        for name in NAMESPACES.values():
-            call(f"ip netns add {name}")
-            stack.callback(call, f"ip netns delete {name}")
-        if not (delayer := join_namespaces(stack)):
+        ends = [stack.enter_context(hosts.namespace(ip, ip)) for ip in (SERVER, TRAINER)]
+        if not (delayer := join(stack, ends)):
             return Skipped("grpc", "the kernel has no netem; install vde-wirefilter and vdeplug")
-        for host, inside in INSIDE.items():
-            for setting in (
-                f"address add {host}/24 dev wire",
-                "link set wire up",
-                "link set lo up",
-            ):
-                call(f"{inside} ip {setting}")
-        server, trainer = (inside.split() for inside in INSIDE.values())
-        flags = ["--in-memory", "--insecure", "--listen", ADDRESS, "--log-level", "error"]
-        spawn(stack, [*server, _executable(), *flags], stdout=subprocess.DEVNULL)
+        for end in ends:
+            end.run(f"ip address add {end.ip}/24 dev wire")
+            end.run("ip link set wire up")
+        stack.enter_context(ends[0].serve("--in-memory", "--insecure"))
+        server, trainer = (end.inside for end in ends)
         this = [sys.executable, __file__]
         sender = spawn(stack, [*server, *this, "send", str(shrink)], stdout=subprocess.PIPE)
         assert sender.stdout is not None

@@ -11,7 +11,10 @@ from pathlib import Path
 from report import OUTPUT, Result
 
 # Each is a module with `run(shrink) -> Report`, where `shrink` divides the size of the job.
-SECTIONS = "stream verbs views plans ingest files latency crowd delay scale training".split()  # noqa: SIM905
+SECTIONS = (
+    *("stream", "verbs", "views", "plans", "ingest", "files", "latency", "crowd", "delay", "scale"),
+    *("spread", "paging", "training"),
+)
 QUICK_SHRINK = 100
 
 

@@ -42,7 +42,13 @@ inline const v1::View& ViewOf(const v1::StreamRowsRequest& request) {
   if (request.has_batch()) return request.batch().view();
   if (request.has_slice()) return request.slice().view();
   if (request.has_shape()) return request.shape().view();
+  if (request.has_shard()) return request.shard().part();
   return request.has_row_ids() ? request.row_ids() : request.epoch().view();
+}
+
+// For a dataset whose fingerprint is not the one that a view gives.
+inline absl::Status OtherRows() {
+  return absl::NotFoundError("the server has other rows under that name");
 }
 
 v1::DType ToProto(DType dtype);

@@ -63,16 +63,28 @@ class RowEncoder {
   absl::Status failure_;
 };
 
+// Steps, and the rows of each.
+class RowStream : public RowSource {
+ public:
+  virtual const v1::RowsHeader& header() const = 0;
+  // Once they are converted.
+  virtual const Schema& schema() const = 0;
+
+  // Then read all of the step's fields. False at the end. If the stream omits
+  // row ids, they are left 0.
+  virtual absl::StatusOr<bool> NextStep(Step& step) = 0;
+};
+
 // Checks all that it reads: a bad reply is an error, never a crash.
-class RowDecoder final : public RowSource {
+class RowDecoder final : public RowStream {
  public:
   explicit RowDecoder(ByteReader::Receiver receive) : in_(std::move(receive)) {}
 
   // Call this first.
   absl::Status ReadHeader();
-  const v1::RowsHeader& header() const { return header_; }
-  // Once they are converted.
-  const Schema& schema() const { return schema_; }
+  const v1::RowsHeader& header() const override { return header_; }
+  const Schema& schema() const override { return schema_; }
+  const Schema& sent_schema() const { return sent_schema_; }
 
   // If values are shared, then this, with the header's regions for each field.
   // They must stay mapped for as long as rows are read.
@@ -81,16 +93,18 @@ class RowDecoder final : public RowSource {
     regions_ = std::move(regions);
   }
 
-  // Then this, and read all of the step's fields. False at the end. If the
-  // stream omits row ids, they are left 0.
-  absl::StatusOr<bool> NextStep(Step& step);
-
+  absl::StatusOr<bool> NextStep(Step& step) override;
   absl::StatusOr<std::vector<int64_t>> Measure(int field, RowIds rows) override;
   absl::StatusOr<Cuts> FindCuts(int field, RowIds rows) override;
   absl::Status Read(int field, RowIds rows, ValueSink& sink) override;
   absl::StatusOr<const RunList*> Locate(int field) override;
   const Conversion& conversion(int field) const override {
     return conversions_[field];
+  }
+
+  // In place of Read, if values are not shared: the next of the field's bytes.
+  absl::Status ReadPart(int64_t bytes, ValueSink& sink) {
+    return in_.Read(bytes, sink);
   }
 
  private:

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <condition_variable>
 #include <functional>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "jagfeed/core/base/hash.h"
@@ -30,6 +31,18 @@ std::string InstanceOf(const Store& store) {
   return store.snapshot()->manifest->instance;
 }
 
+void LogOpening(const std::string& name,
+                const absl::StatusOr<std::shared_ptr<Store>>& store) {
+  if (!store.ok()) {
+    return spdlog::error("cannot open dataset {}: {}", Quoted(name),
+                         store.status().ToString());
+  }
+  const auto snapshot = (*store)->snapshot();
+  spdlog::info("opened dataset {} with {} rows", Quoted(name), snapshot->rows);
+  if (!snapshot->mirror.ok())
+    spdlog::error("{}", InDataset(snapshot->mirror.status(), name).ToString());
+}
+
 absl::Status Taken() { return absl::AlreadyExistsError("it exists already"); }
 
 }  // namespace
@@ -37,31 +50,16 @@ absl::Status Taken() { return absl::AlreadyExistsError("it exists already"); }
 absl::StatusOr<std::unique_ptr<Catalog>> Catalog::Open(
     std::unique_ptr<Volume> volume,
     std::chrono::duration<double> draft_timeout) {
-  JAGFEED_ASSIGN_OR_RETURN(const auto names, volume->List());
   std::unique_ptr<Catalog> catalog(new Catalog(std::move(volume)));
-  for (const std::string& name : names) {
-    if (name.starts_with(kDraftPrefix)) {
-      JAGFEED_RETURN_IF_ERROR(catalog->volume_->Remove(name));
-      continue;
-    }
-    Entry entry = Store::Open(*catalog->volume_, name);
-    if (entry.ok()) {
-      const auto snapshot = (*entry)->snapshot();
-      spdlog::info("opened dataset {} with {} rows", Quoted(name),
-                   snapshot->rows);
-      if (!snapshot->mirror.ok()) {
-        spdlog::error("{}",
-                      InDataset(snapshot->mirror.status(), name).ToString());
-      }
-    } else {
-      spdlog::error("cannot open dataset {}: {}", Quoted(name),
-                    entry.status().ToString());
-    }
-    catalog->Replace(name, entry);
-  }
+  JAGFEED_RETURN_IF_ERROR(catalog->Scan());
   catalog->housekeeper_ = std::jthread(
       std::bind_front(&Catalog::KeepHouse, catalog.get()), draft_timeout);
   return catalog;
+}
+
+void Catalog::OnGone(std::function<void(const std::string&)> notify) {
+  const std::lock_guard volume_lock(volume_mutex_);
+  on_gone_ = std::move(notify);
 }
 
 absl::StatusOr<std::shared_ptr<Store>> Catalog::Create(const std::string& name,
@@ -123,36 +121,33 @@ absl::StatusOr<std::shared_ptr<Store>> Catalog::FindInstance(
   return by_instance_.find(instance)->second;
 }
 
-absl::StatusOr<std::string> Catalog::Publish(const std::string& name,
-                                             const std::string& instance) {
+absl::Status Catalog::Publish(const std::string& name,
+                              const std::string& instance) {
   const std::lock_guard volume_lock(volume_mutex_);
   const std::optional<Draft> draft = FindDraft(name, instance);
   if (!draft) {
     if (instance.empty()) return InvalidArgument("give the draft's instance");
-    JAGFEED_RETURN_IF_ERROR(Find(name, instance).status());
-    return "";  // This is a retry.
+    return Find(name, instance).status();  // It may be a retry.
   }
   if (Contains(name) && !draft->replace) return Taken();
   JAGFEED_RETURN_IF_ERROR(volume_->Rename(kDraftPrefix + name, name));
   spdlog::info("published dataset {}", Quoted(name));
-  const std::string replaced = Replace(name, draft->store);
+  Replace(name, draft->store);
   const std::lock_guard lock(mutex_);
   drafts_.erase(name);
-  return replaced;
+  return absl::OkStatus();
 }
 
-absl::StatusOr<std::string> Catalog::Drop(const std::string& name,
-                                          const std::string& instance) {
+absl::Status Catalog::Drop(const std::string& name,
+                           const std::string& instance) {
   const std::lock_guard volume_lock(volume_mutex_);
-  if (FindDraft(name, instance)) {
-    JAGFEED_RETURN_IF_ERROR(DropDraft(name));
-    return "";
-  }
-  const absl::Status found = Find(name, instance).status();
+  if (FindDraft(name, instance)) return DropDraft(name);
+  absl::Status found = Find(name, instance).status();
   if (absl::IsNotFound(found)) return found;
   JAGFEED_RETURN_IF_ERROR(volume_->Remove(name));
   spdlog::info("dropped dataset {}", Quoted(name));
-  return Replace(name, std::nullopt);
+  Replace(name, std::nullopt);
+  return absl::OkStatus();
 }
 
 std::vector<std::string> Catalog::Names() const {
@@ -174,19 +169,44 @@ std::optional<Catalog::Draft> Catalog::FindDraft(
   return draft;
 }
 
-std::string Catalog::Replace(const std::string& name,
-                             const std::optional<Entry>& entry) {
-  std::shared_ptr<Store> gone;  // Freed after unlocking.
-  const std::lock_guard lock(mutex_);
-  if (const auto old = datasets_.extract(name))
-    gone = old.mapped().value_or(nullptr);
-  if (entry) datasets_.emplace(name, *entry);
-  if (entry && entry->ok()) by_instance_.emplace(InstanceOf(***entry), **entry);
-  if (gone == nullptr) return "";
-  gone->Close(NotFound("it was dropped"));
+absl::Status Catalog::Scan() {
+  JAGFEED_ASSIGN_OR_RETURN(const auto listed, volume_->List());
+  const std::set names(listed.begin(), listed.end());
+  for (const std::string& name : Names()) {
+    if (!names.contains(name)) Replace(name, std::nullopt);
+  }
+  for (const std::string& name : names) {
+    if (name.starts_with(kDraftPrefix)) {
+      if (!read_only()) JAGFEED_RETURN_IF_ERROR(volume_->Remove(name));
+      continue;
+    }
+    const Entry old = Find(name, "");
+    const std::string instance = Store::PeekInstance(*volume_, name);
+    // One that is open stays so while the volume cannot be read.
+    if (old.ok() && (instance.empty() || instance == InstanceOf(**old)))
+      continue;
+    const Entry entry = Store::Open(*volume_, name);
+    // After a swap meanwhile, its files might be of two datasets.
+    if (instance != Store::PeekInstance(*volume_, name)) continue;
+    if (entry.ok() || entry.status() != old.status()) LogOpening(name, entry);
+    Replace(name, entry);
+  }
+  return absl::OkStatus();
+}
+
+void Catalog::Replace(const std::string& name,
+                      const std::optional<Entry>& entry) {
+  std::unique_lock lock(mutex_);
+  const auto old = datasets_.extract(name);
+  const auto gone = old ? old.mapped().value_or(nullptr) : nullptr;
   std::erase_if(by_instance_,
                 [&](const auto& item) { return item.second == gone; });
-  return InstanceOf(*gone);
+  if (entry) datasets_.emplace(name, *entry);
+  if (entry && entry->ok()) by_instance_.emplace(InstanceOf(***entry), **entry);
+  lock.unlock();
+  if (gone == nullptr) return;
+  gone->Close(NotFound("it was dropped"));
+  if (on_gone_) on_gone_(InstanceOf(*gone));
 }
 
 absl::Status Catalog::DropDraft(const std::string& name) {
@@ -205,22 +225,22 @@ void Catalog::KeepHouse(const std::stop_token& stop,
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any never;
-  for (std::vector<std::string> waiting = Names(); !stop.stop_requested();
-       never.wait_for(lock, stop, std::chrono::seconds(1),
-                      [] { return false; })) {
-    std::erase_if(waiting, std::bind_front(&Catalog::Rehouse, this));
+  while (!never.wait_for(lock, stop, std::chrono::seconds(1),
+                         [&] { return stop.stop_requested(); })) {
+    for (const std::string& name : Names()) Rehouse(name);
     const std::lock_guard volume_lock(volume_mutex_);
+    // What fails is tried again later.
     for (const std::string& name : IdleDrafts(draft_timeout))
-      DropDraft(name).IgnoreError();  // It is tried again later.
+      DropDraft(name).IgnoreError();
+    if (read_only()) Scan().IgnoreError();
   }
 }
 
-bool Catalog::Rehouse(const std::string& name) const {
+void Catalog::Rehouse(const std::string& name) const {
   const Entry entry = Find(name, "");
-  if (!entry.ok() || !(*entry)->snapshot()->AwaitsRoom()) return true;
-  if (!(*entry)->MoveTo(std::nullopt).ok()) return false;
-  spdlog::info("dataset {} is on its GPU again", Quoted(name));
-  return true;
+  if (entry.ok() && (*entry)->snapshot()->AwaitsRoom() &&
+      (*entry)->MoveTo(std::nullopt).ok())
+    spdlog::info("dataset {} is on its GPU again", Quoted(name));
 }
 
 std::vector<std::string> Catalog::IdleDrafts(

@@ -2,6 +2,7 @@
 #define JAGFEED_SERVER_CATALOG_H_
 
 #include <chrono>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -35,10 +36,16 @@ class Catalog {
   using Clock = std::chrono::steady_clock;
 
   // Opens every dataset on the volume. One that fails to open stays listed and
-  // answers with its error, until it is dropped.
+  // answers with its error, until it is dropped. On a read-only volume, it
+  // follows what others change there, and may not be asked for changes itself.
   static absl::StatusOr<std::unique_ptr<Catalog>> Open(
       std::unique_ptr<Volume> volume,
       std::chrono::duration<double> draft_timeout = Clock::duration::max());
+
+  bool read_only() const { return volume_->read_only(); }
+
+  // `notify` gets the instance of each dataset that is dropped or replaced.
+  void OnGone(std::function<void(const std::string&)> notify);
 
   // If this very instance exists already, returns it.
   absl::StatusOr<std::shared_ptr<Store>> Create(const std::string& name,
@@ -50,12 +57,8 @@ class Catalog {
   absl::StatusOr<std::shared_ptr<Store>> FindInstance(
       const std::string& instance) const;
 
-  // These return the instance of the dataset that is gone, if one is and it
-  // could be opened.
-  absl::StatusOr<std::string> Publish(const std::string& name,
-                                      const std::string& instance);
-  absl::StatusOr<std::string> Drop(const std::string& name,
-                                   const std::string& instance);
+  absl::Status Publish(const std::string& name, const std::string& instance);
+  absl::Status Drop(const std::string& name, const std::string& instance);
 
   // Sorted.
   std::vector<std::string> Names() const;
@@ -78,22 +81,23 @@ class Catalog {
       const std::string& name,
       const std::optional<std::string>& instance) const;
 
-  // These need volume_mutex_. Replace puts `entry`, or nothing, in the place of
-  // what has the name, and returns the instance of that.
-  std::string Replace(const std::string& name,
-                      const std::optional<Entry>& entry);
+  // These need volume_mutex_. Scan opens what is new on the volume, and Replace
+  // puts `entry`, or nothing, in the place of what has the name.
+  absl::Status Scan();
+  void Replace(const std::string& name, const std::optional<Entry>& entry);
   absl::Status DropDraft(const std::string& name);
 
-  // Every second: retries datasets that await room on their GPUs, and drops
-  // idle drafts.
+  // Every second: retries datasets that await room on their GPUs, drops idle
+  // drafts, and scans a read-only volume.
   void KeepHouse(const std::stop_token& stop,
                  std::chrono::duration<double> draft_timeout);
-  bool Rehouse(const std::string& name) const;  // False if it still waits.
+  void Rehouse(const std::string& name) const;
   std::vector<std::string> IdleDrafts(std::chrono::duration<double> timeout);
 
-  // Guards volume_, and is held through each create and drop. Taken first.
+  // Guards this group, and is held through each create and drop. Taken first.
   std::mutex volume_mutex_;
   const std::unique_ptr<Volume> volume_;
+  std::function<void(const std::string&)> on_gone_;
 
   mutable std::mutex mutex_;  // Guards these. Never held during I/O.
   std::map<std::string, Entry> datasets_;

@@ -9,6 +9,7 @@
 #include "CLI/CLI.hpp"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
+#include "jagfeed/server/health_check.h"
 #include "jagfeed/server/logging.h"
 #include "jagfeed/server/server.h"
 #include "spdlog/spdlog.h"
@@ -21,6 +22,7 @@ struct Flags {
   std::string log_level = "info";
   std::string log_format = "text";
   pid_t parent_pid = 0;
+  bool check_health = false;
 };
 
 void DefineFlags(CLI::App& app, Flags& flags) {
@@ -34,8 +36,13 @@ void DefineFlags(CLI::App& app, Flags& flags) {
       "A path through which other containers on this host can map datasets");
   auto* data_dir =
       app.add_option("--data-dir", server.data_dir, "Where datasets are kept");
-  app.add_flag("--in-memory", server.in_memory, "Keep nothing on disk")
-      ->excludes(data_dir);
+  auto* in_memory =
+      app.add_flag("--in-memory", server.in_memory, "Keep nothing on disk")
+          ->excludes(data_dir);
+  app.add_flag(
+         "--read-only", server.read_only,
+         "Serve the sealed datasets there as a replica, and write nothing")
+      ->excludes(in_memory);
   app.add_option("--memory-limit", server.memory_limit,
                  "For datasets in memory, such as 8GiB; 0 is 70% of the total")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true));
@@ -51,6 +58,8 @@ void DefineFlags(CLI::App& app, Flags& flags) {
   app.add_flag("--insecure", server.insecure,
                "Allow listening beyond loopback without both encryption and "
                "authentication");
+  app.add_flag("--metrics-public", server.metrics_public,
+               "Allow only the metrics to do so");
   app.add_option("--max-streams", server.max_streams,
                  "Reading calls in progress at once")
       ->check(CLI::PositiveNumber);
@@ -74,6 +83,9 @@ void DefineFlags(CLI::App& app, Flags& flags) {
         absl::StrReplaceAll(absl::AsciiStrToUpper(option->get_single_name()),
                             {{"-", "_"}}));
   }
+  app.add_flag(
+      "--check-health", flags.check_health,
+      "Only ask whether the server at --listen answers, and exit with 0 or 1");
   app.set_version_flag("--version", JAGFEED_VERSION);
 }
 
@@ -85,8 +97,15 @@ void RaiseFileLimit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+int ExitCode(const absl::Status& status) {
+  if (status.ok()) return EXIT_SUCCESS;
+  spdlog::error("{}", std::string(status.message()));
+  return EXIT_FAILURE;
+}
+
 int Run(const Flags& flags) {
   SetUpLogging(flags.log_level, flags.log_format == "json");
+  if (flags.check_health) return ExitCode(CheckHealth(flags.server.listen));
   RaiseFileLimit();
   // These become errors of the call that caused them.
   std::signal(SIGPIPE, SIG_IGN);
@@ -99,10 +118,7 @@ int Run(const Flags& flags) {
   pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
 
   const auto server = Server::Start(flags.server);
-  if (!server.ok()) {
-    spdlog::error("{}", std::string(server.status().message()));
-    return EXIT_FAILURE;
-  }
+  if (!server.ok()) return ExitCode(server.status());
   // The only line on standard output. jagfeed.serve() waits for it.
   const std::string metrics = (*server)->metrics_address();
   const std::string address = (*server)->address();

@@ -82,6 +82,7 @@ absl::StatusOr<PlannedEpoch> Planner::Plan(const v1::Epoch& epoch) const {
       Cursor start, StartOfEpoch(resolved.data, rules,
                                  epoch.has_cursor() ? epoch.cursor().epoch()
                                                     : epoch.number()));
+  if (resolved.agreed) start.data.snapshot_rows = {resolved.data.TotalRows()};
   if (epoch.has_cursor()) {
     Cursor saved = wire::FromProto(epoch.cursor());
     if (saved.position == 0 && saved.order_options != start.order_options) {

@@ -132,21 +132,21 @@ absl::StatusOr<std::string> ReceivePositions(
   if (!reader.Read(&request) || request.count() < 0) {
     return InvalidArgument("the first message needs the count of positions");
   }
-  if (resolver.FindPositions(request.digest()).ok()) return request.digest();
-  const int64_t count = request.count();
-  JAGFEED_ASSIGN_OR_RETURN(
-      const Buffer positions,
-      Buffer::Allocate(SaturatingMultiply(count, sizeof(int64_t))));
-  CopyingSink sink(positions.span());
-  HurriedReader hurried(context, reader, timeout);
-  do {
-    sink.Write(AsBytes(wire::AsSpan(request.values())));
-  } while (hurried.Read(request));
-  if (!sink.filled()) {
+  const std::string expected = request.digest();
+  return resolver.PutPositions(expected, [&]() -> absl::StatusOr<Buffer> {
+    const int64_t count = request.count();
+    JAGFEED_ASSIGN_OR_RETURN(
+        Buffer positions,
+        Buffer::Allocate(SaturatingMultiply(count, sizeof(int64_t))));
+    CopyingSink sink(positions.span());
+    HurriedReader hurried(context, reader, timeout);
+    do {
+      sink.Write(AsBytes(wire::AsSpan(request.values())));
+    } while (hurried.Read(request));
+    if (sink.filled()) return positions;
     return InvalidArgument("the positions that came are not the ", count,
                            " that were declared");
-  }
-  return resolver.PutPositions(positions);
+  });
 }
 
 }  // namespace jagfeed::server

@@ -1,13 +1,25 @@
 #include "jagfeed/server/reading.h"
 
+#include <deque>
 #include <utility>
 
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/core/collate/collate.h"
+#include "jagfeed/core/plan/paging.h"
 #include "jagfeed/core/plan/simple_steps.h"
 #include "jagfeed/proto/convert_view.h"
 
 namespace jagfeed::server {
+namespace {
+
+Reading PagedIfNeeded(Reading reading) {
+  reading.paged = OutgrowsMemory(*reading.view);
+  if (reading.paged)
+    reading.steps = WithPaging(reading.view, std::move(reading.steps));
+  return reading;
+}
+
+}  // namespace
 
 absl::StatusOr<Reading> ResolveBatch(const Resolver& resolver,
                                      const v1::GetBatchRequest& request) {
@@ -27,18 +39,35 @@ absl::StatusOr<Reading> ResolveBatch(const Resolver& resolver,
                           ValueBytes(view.schema()[field], step.step_rows,
                                      view.source(field).Extents(step.row_ids)));
   }
-  return Reading{resolved.view, JustOne(std::move(step)), std::move(layout),
-                 bytes};
+  return PagedIfNeeded(
+      {resolved.view, Listed({std::move(step)}), std::move(layout), bytes});
 }
 
 absl::StatusOr<Reading> ResolveEpoch(const Planner& planner,
                                      const v1::Epoch& epoch) {
   JAGFEED_ASSIGN_OR_RETURN(const PlannedEpoch planned, planner.Plan(epoch));
   planner.PlanAhead(epoch, planned);
-  return Reading{
-      planned.view,
-      StepsOf(planned.rest, planned.start.position, epoch.plan().rank()),
-      planned.layout, kSaturated, planned.start};
+  return PagedIfNeeded(
+      {planned.view,
+       StepsOf(planned.rest, planned.start.position, epoch.plan().rank()),
+       planned.layout, kSaturated, planned.start});
+}
+
+absl::StatusOr<Reading> ResolveShard(const Resolver& resolver,
+                                     const v1::ShardRequest& request) {
+  JAGFEED_RETURN_IF_ERROR(CheckBatchRows(request.step_sizes_size()));
+  JAGFEED_ASSIGN_OR_RETURN(auto view, resolver.ResolveShard(request));
+  std::deque<Step> steps;
+  RowIds rest = wire::AsSpan(request.row_ids());
+  for (const int64_t size : request.step_sizes()) {
+    JAGFEED_RETURN_IF_ERROR(CheckBatchRows(size));
+    if (size < 1 || size > std::ssize(rest))
+      return InvalidArgument("the steps' sizes do not match the rows");
+    steps.push_back({.row_ids = {rest.begin(), rest.begin() + size}});
+    rest = rest.subspan(size);
+  }
+  return PagedIfNeeded(
+      {std::move(view), Listed(std::move(steps)), /*layout=*/nullptr});
 }
 
 absl::StatusOr<FieldSlice> ResolveSlice(const Resolver& resolver,

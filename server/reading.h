@@ -25,12 +25,15 @@ struct Reading {
   BatchLayout layout;
   int64_t value_bytes = kSaturated;  // For a batch or a slice.
   std::optional<Cursor> start = {};  // For an epoch.
+  bool paged = false;                // Whether it outgrows memory.
 };
 
 absl::StatusOr<Reading> ResolveBatch(const Resolver& resolver,
                                      const v1::GetBatchRequest& request);
 absl::StatusOr<Reading> ResolveEpoch(const Planner& planner,
                                      const v1::Epoch& epoch);
+absl::StatusOr<Reading> ResolveShard(const Resolver& resolver,
+                                     const v1::ShardRequest& request);
 
 absl::StatusOr<FieldSlice> ResolveSlice(const Resolver& resolver,
                                         const v1::SliceRequest& request);

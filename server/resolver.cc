@@ -9,6 +9,7 @@
 #include "jagfeed/core/base/limits.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/core/view/combine.h"
+#include "jagfeed/core/view/outline.h"
 #include "jagfeed/proto/convert_view.h"
 
 namespace jagfeed::server {
@@ -17,6 +18,11 @@ namespace {
 struct HeldPositions {
   std::vector<Buffer> memory() const { return {positions}; }
   Buffer positions;
+};
+
+struct HeldOutline {
+  static std::vector<Buffer> memory() { return {}; }
+  v1::Outline outline;
 };
 
 // The same whether its positions are inline or uploaded. Cursors depend on it.
@@ -62,6 +68,12 @@ void ForEachDataset(v1::View& view, absl::FunctionRef<void(v1::View&)> visit) {
   for (v1::View& part : *view.mutable_parts()) ForEachDataset(part, visit);
 }
 
+size_t CountDatasets(const v1::View& view) {
+  size_t count = view.parts().empty() ? 1 : 0;
+  for (const v1::View& part : view.parts()) count += CountDatasets(part);
+  return count;
+}
+
 // The operations on the longest path from the view to a dataset.
 int Depth(const v1::View& view) {
   int deepest = 0;
@@ -86,6 +98,7 @@ absl::StatusOr<Resolved> Resolver::Resolve(
   if (Depth(view) > kMaxOperations) {
     return InvalidArgument("a view may have ", kMaxOperations, " operations");
   }
+  if (snapshot_rows.size() != CountDatasets(view)) snapshot_rows = {};
   return ResolvePart(view, epoch, snapshot_rows);
 }
 
@@ -96,7 +109,7 @@ absl::StatusOr<Resolved> Resolver::ResolvePart(
                            view.parts().empty() && !view.has_mix()
                                ? ResolveDataset(view, snapshot_rows)
                                : Combine(view, epoch, snapshot_rows));
-  return ApplyAll(std::move(base), view, epoch);
+  return ApplyAll(std::move(base), view.operations(), epoch);
 }
 
 absl::StatusOr<Resolved> Resolver::Combine(
@@ -138,10 +151,16 @@ absl::StatusOr<Resolved> Resolver::Combine(
 
 absl::StatusOr<Resolved> Resolver::ResolveDataset(
     const v1::View& view, std::span<const int64_t>& snapshot_rows) const {
+  if (view.has_outline()) {
+    if (!snapshot_rows.empty()) snapshot_rows = snapshot_rows.subspan(1);
+    return ResolveOutline(view.outline());
+  }
   JAGFEED_ASSIGN_OR_RETURN(const auto store,
                            catalog_.Find(view.dataset(), view.instance()));
   JAGFEED_RETURN_IF_ERROR(store->CheckIndex());
   Snapshot snapshot = *store->snapshot();
+  if (view.has_fingerprint() && view.fingerprint() != snapshot.Fingerprint())
+    return wire::OtherRows();
   if (!snapshot.AwaitsRoom()) JAGFEED_RETURN_IF_ERROR(snapshot.mirror.status());
   int64_t rows =
       view.has_snapshot_rows() ? view.snapshot_rows() : snapshot.rows;
@@ -169,10 +188,92 @@ absl::StatusOr<Resolved> Resolver::ResolveDataset(
                   DigestOf(AsBytes(absl::StrCat(instance, " ", rows)))};
 }
 
-absl::StatusOr<Resolved> Resolver::ApplyAll(Resolved base, const v1::View& view,
-                                            int64_t epoch) const {
+absl::StatusOr<Resolved> Resolver::ResolveOutline(
+    const v1::Outline& outline) const {
+  const Digest key = DigestOf(AsBytes(outline.SerializeAsString()));
+  const auto make = [&]() -> absl::StatusOr<ResolvedView> {
+    JAGFEED_ASSIGN_OR_RETURN(const Schema schema,
+                             wire::FromProto(outline.fields()));
+    std::vector<Buffer> extents;
+    for (const std::string& digest : outline.extents()) {
+      JAGFEED_ASSIGN_OR_RETURN(
+          extents.emplace_back(),
+          digest.empty() ? Buffer() : FindPositions(digest));
+    }
+    return Outline(outline.rows(), schema, extents);
+  };
+  JAGFEED_ASSIGN_OR_RETURN(auto view,
+                           cache_.GetOrMake<ResolvedView>(key, {}, make));
+  return Resolved{std::move(view),
+                  {{outline.snapshot_rows()}, outline.fingerprint()},
+                  /*instances=*/{"outline"},
+                  /*agreed=*/true,
+                  key};
+}
+
+absl::StatusOr<v1::Outline> Resolver::OutlineOf(
+    const Resolved& resolved) const {
+  if (!resolved.agreed)
+    return FailedPrecondition("it must be sealed to be a shard");
+  const ResolvedView& view = *resolved.view;
+  const auto make = [&]() -> absl::StatusOr<HeldOutline> {
+    v1::Outline outline;
+    outline.set_rows(view.rows());
+    *outline.mutable_fields() = wire::ToProto(view.schema());
+    outline.set_fingerprint(resolved.data.fingerprint);
+    outline.set_snapshot_rows(resolved.data.TotalRows());
+    for (int field = 0; field < std::ssize(view.schema()); ++field) {
+      std::string& digest = *outline.add_extents();
+      if (view.schema()[field].shape.varying_axes() == 0 || view.rows() == 0)
+        continue;
+      JAGFEED_ASSIGN_OR_RETURN(const Buffer extents, AllExtents(view, field));
+      digest = wire::PositionsDigest(extents.span<const int64_t>());
+    }
+    return HeldOutline{std::move(outline)};
+  };
+  JAGFEED_ASSIGN_OR_RETURN(
+      const auto held, cache_.GetOrMake<HeldOutline>(resolved.key, {}, make));
+  return held->outline;
+}
+
+absl::StatusOr<std::shared_ptr<const ResolvedView>> Resolver::ResolveShard(
+    const v1::ShardRequest& request) const {
+  const auto on_fields = [](const v1::Operation& by) {
+    return by.has_fields() || by.has_transform();
+  };
+  if (request.operations_size() > kMaxOperations ||
+      !std::ranges::all_of(request.operations(), on_fields)) {
+    return InvalidArgument("a shard takes up to ", kMaxOperations,
+                           " operations, on fields only");
+  }
+  JAGFEED_ASSIGN_OR_RETURN(Resolved part,
+                           Resolve(request.part(), request.epoch()));
+  const int64_t first = request.first_row_id();
+  const int64_t rows = part.view->rows();
+  JAGFEED_ASSIGN_OR_RETURN(ResolvedView renumbered,
+                           Renumbered(part.view, first));
+  part.view = std::make_shared<ResolvedView>(std::move(renumbered));
+  part.key = Chain(part.key, DigestOf(AsBytes(absl::StrCat("from ", first))));
+  JAGFEED_ASSIGN_OR_RETURN(
+      part, ApplyAll(part, request.operations(), request.epoch()));
+
+  for (const int64_t id : request.row_ids()) {
+    if (id < first || id >= first + rows)
+      return OutOfRange("row ", id, " is not in this shard");
+  }
+  for (int field = 0; field < std::ssize(part.view->schema()); ++field) {
+    if (const FieldSource& source = part.view->source(field);
+        source.needs_check())
+      JAGFEED_RETURN_IF_ERROR(source.Check(wire::AsSpan(request.row_ids())));
+  }
+  return part.view;
+}
+
+absl::StatusOr<Resolved> Resolver::ApplyAll(
+    Resolved base, const wire::Repeated<v1::Operation>& operations,
+    int64_t epoch) const {
   std::vector<Digest> keys;
-  for (const v1::Operation& operation : view.operations()) {
+  for (const v1::Operation& operation : operations) {
     const Digest digest = DigestOfOperation(operation);
     base.data.fingerprint = Mix(base.data.fingerprint, digest.low);
     base.key = Chain(base.key, digest);
@@ -190,23 +291,35 @@ absl::StatusOr<Resolved> Resolver::ApplyAll(Resolved base, const v1::View& view,
           JAGFEED_ASSIGN_OR_RETURN(const auto before, after(count - 1));
           JAGFEED_ASSIGN_OR_RETURN(
               const Operation operation,
-              wire::FromProto(view.operations(count - 1),
+              wire::FromProto(operations[count - 1],
                               [this](const std::string& digest) {
                                 return FindPositions(digest);
                               }));
           return before->Apply(operation, epoch);
         });
   };
-  JAGFEED_ASSIGN_OR_RETURN(base.view, after(view.operations_size()));
+  JAGFEED_ASSIGN_OR_RETURN(base.view, after(operations.size()));
   return base;
 }
 
-std::string Resolver::PutPositions(const Buffer& positions) const {
-  std::string digest = wire::PositionsDigest(positions.span<const int64_t>());
-  cache_
-      .GetOrMake<HeldPositions>(DigestOf(AsBytes(digest)), {},
-                                [&] { return HeldPositions{positions}; })
-      .IgnoreError();
+absl::StatusOr<std::string> Resolver::PutPositions(
+    const std::string& expected,
+    absl::FunctionRef<absl::StatusOr<Buffer>()> receive) const {
+  std::string digest = expected;
+  std::optional<Buffer> positions;
+  const auto make = [&]() -> absl::StatusOr<HeldPositions> {
+    if (positions) return HeldPositions{*positions};
+    JAGFEED_ASSIGN_OR_RETURN(positions, receive());
+    digest = wire::PositionsDigest(positions->span<const int64_t>());
+    if (expected.empty() || digest == expected)
+      return HeldPositions{*positions};
+    return InvalidArgument(
+        "the positions do not have the digest that was given");
+  };
+  if (expected.empty()) JAGFEED_RETURN_IF_ERROR(make().status());
+  JAGFEED_RETURN_IF_ERROR(
+      cache_.GetOrMake<HeldPositions>(DigestOf(AsBytes(digest)), {}, make)
+          .status());
   return digest;
 }
 

@@ -10,9 +10,10 @@
 #include "absl/status/statusor.h"
 #include "jagfeed/core/plan/cursor.h"
 #include "jagfeed/core/view/resolved_view.h"
+#include "jagfeed/proto/convert.h"
 #include "jagfeed/server/cache.h"
 #include "jagfeed/server/catalog.h"
-#include "jagfeed/v1/view.pb.h"
+#include "jagfeed/v1/service.pb.h"
 
 namespace jagfeed::server {
 
@@ -39,14 +40,24 @@ class Resolver {
   Resolver(const Catalog& catalog, Cache& cache)
       : catalog_(catalog), cache_(cache) {}
 
-  // `snapshot_rows`, if not empty, takes the place of the view's own, dataset
-  // by dataset.
+  // `snapshot_rows`, if it has an entry for each of the view's datasets, takes
+  // the place of the view's own.
   absl::StatusOr<Resolved> Resolve(
       const v1::View& view, int64_t epoch = 0,
       std::span<const int64_t> snapshot_rows = {}) const;
 
-  // Keeps a list of int64, for a while. Returns its digest.
-  std::string PutPositions(const Buffer& positions) const;
+  // Of a view that Resolve gave.
+  absl::StatusOr<v1::Outline> OutlineOf(const Resolved& resolved) const;
+  // The view through which the request's rows are read, having checked them.
+  absl::StatusOr<std::shared_ptr<const ResolvedView>> ResolveShard(
+      const v1::ShardRequest& request) const;
+
+  // Keeps a list of int64 for a while, and returns its digest. If that is
+  // `expected`, only one caller at a time receives it, and none once it is
+  // held.
+  absl::StatusOr<std::string> PutPositions(
+      const std::string& expected,
+      absl::FunctionRef<absl::StatusOr<Buffer>()> receive) const;
   // ABORTED if it is not held.
   absl::StatusOr<Buffer> FindPositions(const std::string& digest) const;
 
@@ -60,8 +71,10 @@ class Resolver {
   absl::StatusOr<Resolved> Combine(
       const v1::View& view, int64_t epoch,
       std::span<const int64_t>& snapshot_rows) const;
-  absl::StatusOr<Resolved> ApplyAll(Resolved base, const v1::View& view,
-                                    int64_t epoch) const;
+  absl::StatusOr<Resolved> ResolveOutline(const v1::Outline& outline) const;
+  absl::StatusOr<Resolved> ApplyAll(
+      Resolved base, const wire::Repeated<v1::Operation>& operations,
+      int64_t epoch) const;
 
   const Catalog& catalog_;
   Cache& cache_;

@@ -2,7 +2,7 @@
 
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/core/plan/simple_steps.h"
-#include "jagfeed/proto/convert.h"
+#include "jagfeed/proto/convert_view.h"
 #include "jagfeed/proto/row_stream.h"
 #include "jagfeed/server/reading.h"
 #include "jagfeed/server/replies.h"
@@ -33,8 +33,11 @@ absl::StatusOr<Reading> Resolve(const Planner& planner,
   const auto all_of = [](const std::shared_ptr<const ResolvedView>& view) {
     return Reading{view, PlanScan(view), /*layout=*/nullptr};
   };
-  header.set_omits_row_ids(request.has_shape() || request.has_slice());
-  header.set_omits_values(request.has_shape() || request.has_row_ids());
+  header.set_omits_row_ids(!request.plan_only() &&
+                           (request.has_shape() || request.has_slice()));
+  header.set_omits_values(request.plan_only() || request.has_shape() ||
+                          request.has_row_ids());
+  if (request.has_shard()) return ResolveShard(resolver, request.shard());
   if (request.has_row_ids()) {
     JAGFEED_ASSIGN_OR_RETURN(const Resolved resolved,
                              resolver.Resolve(request.row_ids()));
@@ -50,6 +53,10 @@ absl::StatusOr<Reading> Resolve(const Planner& planner,
                              ResolveSlice(resolver, request.slice()));
     wire::Append(slice.shape, *header.mutable_slice_shape());
     header.set_slice_elements(slice.elements);
+    for (const Operation& operation : slice.on_each_row) {
+      if (request.plan_only())
+        *header.add_slice_operations() = wire::ToProto(operation);
+    }
     Reading reading =
         all_of(std::make_shared<ResolvedView>(std::move(slice.view)));
     reading.value_bytes = SaturatingMultiply(
@@ -69,7 +76,8 @@ OpenedReply OpenReply(const Planner& planner,
   JAGFEED_ASSIGN_OR_RETURN(Reading reading, Resolve(planner, request, header));
   if (reading.start) *header.mutable_cursor() = wire::ToProto(*reading.start);
   const v1::Sharing& sharing = request.sharing();
-  if (request.has_sharing() && !header.omits_values() &&
+  // A client's own page faults would undo the paging.
+  if (request.has_sharing() && !header.omits_values() && !reading.paged &&
       reading.value_bytes >= sharing.least_bytes() &&
       sharing.unless_server() != hand_over.server_id()) {
     header.set_socket(hand_over.socket());

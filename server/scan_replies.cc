@@ -117,7 +117,9 @@ OpenedReply OpenReply(const Planner& planner,
         const Buffer positions,
         Buffer::Copy(AsBytes(wire::AsSpan(list->values()))));
     list->Clear();
-    list->set_digest(planner.resolver().PutPositions(positions));
+    JAGFEED_ASSIGN_OR_RETURN(
+        *list->mutable_digest(),
+        planner.resolver().PutPositions("", [&] { return positions; }));
   }
   return ReplyByBlocks(std::move(first),
                        request.omit_order() ? nullptr : PlanScan(resolved.view),

@@ -13,9 +13,9 @@
 #include "jagfeed/core/base/memory_budget.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/core/tensor/buffer.h"
+#include "jagfeed/proto/address.h"
 #include "jagfeed/proto/credentials.h"
 #include "jagfeed/proto/transport.h"
-#include "jagfeed/server/address.h"
 #include "jagfeed/server/gate.h"
 #include "jagfeed/server/service.h"
 #include "prometheus/exposer.h"
@@ -27,17 +27,20 @@ namespace {
 constexpr std::chrono::milliseconds kStopGrace{250};
 constexpr int kKeepaliveMs = 60'000;
 
+using wire::Address;
+
+// A name is looked up once, so that what is checked is what is bound.
 absl::StatusOr<Address> ResolveListener(const char* flag,
                                         const std::string& text, bool allowed,
-                                        const char* lack) {
-  absl::StatusOr<Address> address = Address::Resolve(text);
-  JAGFEED_RETURN_IF_ERROR(Within(address.status(), flag));
-  if (!address->local && !allowed) {
+                                        const char* lack, const char* remedy) {
+  const auto addresses = Address::Resolve(text);
+  JAGFEED_RETURN_IF_ERROR(Within(addresses.status(), flag));
+  if (!addresses->front().local && !allowed) {
     return FailedPrecondition(flag, " ", Quoted(text),
                               " can be reached from other machines, and ", lack,
-                              "; pass --insecure to allow that");
+                              "; pass ", remedy, " to allow that");
   }
-  return address;
+  return addresses->front();
 }
 
 absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> Credentials(
@@ -66,6 +69,7 @@ absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> Credentials(
 
 absl::StatusOr<std::unique_ptr<Volume>> OpenVolume(
     const ServerOptions& options) {
+  if (options.read_only) return OpenReadOnlyVolume(options.data_dir);
   if (!options.in_memory) return OpenDiskVolume(options.data_dir);
   return NewMemoryVolume(options.memory_limit > 0 ? options.memory_limit
                                                   : UsableMemory() / 10 * 7);
@@ -117,7 +121,8 @@ class RunningServer final : public Server {
         address_,
         ResolveListener(
             "--listen", options.listen, secure || options.insecure,
-            "needs both --tls-cert and either tokens or --tls-client-ca"));
+            "needs both --tls-cert and either tokens or --tls-client-ca",
+            "--insecure"));
     if (address_.is_unix()) {
       // gRPC would remove a live server's socket and take its place.
       JAGFEED_ASSIGN_OR_RETURN(socket_lock_,
@@ -150,8 +155,9 @@ class RunningServer final : public Server {
     JAGFEED_ASSIGN_OR_RETURN(
         metrics_address_,
         ResolveListener("--metrics-listen", options.metrics_listen,
-                        options.insecure,
-                        "has no encryption or authentication"));
+                        options.insecure || options.metrics_public,
+                        "has no encryption or authentication",
+                        "--metrics-public or --insecure"));
     if (metrics_address_.is_unix()) {
       return InvalidArgument("--metrics-listen must be HOST:PORT");
     }

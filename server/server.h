@@ -16,6 +16,7 @@ struct ServerOptions {
   std::string share_socket = {};                  // Empty for an abstract one.
   std::string data_dir = "./jagfeed-data";
   bool in_memory = false;
+  bool read_only = false;
   int64_t memory_limit = 0;  // For datasets in memory. 0: a share of the total.
   std::string tls_cert = {};
   std::string tls_key = {};
@@ -23,6 +24,7 @@ struct ServerOptions {
   std::string token_file = {};
   std::string read_token_file = {};
   bool insecure = false;
+  bool metrics_public = false;
   int64_t max_streams = 16384;
   double push_timeout_seconds = 30;
   double draft_timeout_seconds = 600;

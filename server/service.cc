@@ -42,6 +42,7 @@ v1::Dataset Describe(const std::string& name, const Store& store) {
   dataset.set_sealed(snapshot->sealed);
   dataset.set_stored_bytes(snapshot->StoredBytes());
   dataset.set_device(snapshot->device.ToString());
+  dataset.set_fingerprint(snapshot->Fingerprint());
   return dataset;
 }
 
@@ -64,7 +65,11 @@ class Service final : public Base {
         metrics_(metrics),
         push_timeout_(std::chrono::ceil<std::chrono::milliseconds>(
             std::chrono::duration<double>(options.push_timeout_seconds))),
-        max_streams_(options.max_streams) {}
+        max_streams_(options.max_streams) {
+    catalog_.OnGone(
+        [this](const std::string& instance) { cache_.Forget(instance); });
+  }
+  ~Service() override { catalog_.OnGone(nullptr); }
 
   grpc::Status CreateDataset(Context* context,
                              const v1::CreateDatasetRequest* request,
@@ -92,11 +97,7 @@ class Service final : public Base {
       Context* context, const v1::PublishDatasetRequest* request,
       v1::PublishDatasetResponse* /*response*/) override {
     return Handle(*context, Right::kWrite, request->name(), [&] {
-      JAGFEED_ASSIGN_OR_RETURN(
-          const std::string replaced,
-          catalog_.Publish(request->name(), request->instance()));
-      cache_.Forget(replaced);
-      return absl::OkStatus();
+      return catalog_.Publish(request->name(), request->instance());
     });
   }
 
@@ -106,6 +107,7 @@ class Service final : public Base {
     return Handle(*context, Right::kRead, /*dataset=*/"", [&] {
       for (const std::string& name : catalog_.Names())
         response->add_names(name);
+      response->set_read_only(catalog_.read_only());
       return absl::OkStatus();
     });
   }
@@ -154,11 +156,7 @@ class Service final : public Base {
                            const v1::DropDatasetRequest* request,
                            v1::DropDatasetResponse* /*response*/) override {
     return Handle(*context, Right::kWrite, request->name(), [&] {
-      JAGFEED_ASSIGN_OR_RETURN(
-          const std::string instance,
-          catalog_.Drop(request->name(), request->instance()));
-      cache_.Forget(instance);
-      return absl::OkStatus();
+      return catalog_.Drop(request->name(), request->instance());
     });
   }
 
@@ -184,6 +182,10 @@ class Service final : public Base {
       wire::Append(resolved.instances, *response->mutable_instances());
       wire::Append(resolved.data.snapshot_rows,
                    *response->mutable_snapshot_rows());
+      if (request->with_outline()) {
+        JAGFEED_ASSIGN_OR_RETURN(*response->mutable_outline(),
+                                 resolver_.OutlineOf(resolved));
+      }
       return absl::OkStatus();
     });
   }
@@ -279,6 +281,8 @@ class Service final : public Base {
                       const std::string& dataset, auto body) {
     if (const absl::Status status = gate_.Admit(context, needed); !status.ok())
       return wire::ToGrpc(status);
+    if (needed == Right::kWrite && catalog_.read_only())
+      return {grpc::StatusCode::PERMISSION_DENIED, "this server is read-only"};
     return wire::ToGrpc(dataset.empty() ? body() : InDataset(body(), dataset));
   }
 

@@ -1,5 +1,7 @@
 #include "jagfeed/client/client.h"
 
+#include <map>
+
 #include "jagfeed/client/internal/view_state.h"
 #include "jagfeed/core/base/hash.h"
 #include "jagfeed/core/base/status.h"
@@ -14,9 +16,45 @@ absl::StatusOr<Dataset> MakeHandle(
   auto state = std::make_shared<internal::ViewState>();
   state->connection = std::move(connection);
   state->spec.set_dataset(dataset.name());
-  state->spec.set_instance(dataset.instance());
+  if (!state->connection->replicated()) {
+    state->spec.set_instance(dataset.instance());
+  } else if (dataset.sealed()) {
+    state->spec.set_fingerprint(dataset.fingerprint());
+  } else {
+    return InDataset(
+        FailedPrecondition("it must be sealed to be read from replicas"),
+        dataset.name());
+  }
   JAGFEED_ASSIGN_OR_RETURN(state->schema, wire::FromProto(dataset.fields()));
   return Dataset(std::move(state));
+}
+
+using Connections =
+    std::map<std::string, std::shared_ptr<const internal::Connection>>;
+
+absl::StatusOr<std::shared_ptr<internal::ViewState>> RestoreState(
+    const v1::SavedView& saved,
+    std::shared_ptr<const internal::Connection> connection,
+    const Connections& others) {
+  auto state = std::make_shared<internal::ViewState>();
+  state->connection = std::move(connection);
+  state->spec = saved.view();
+  for (const std::string& bytes : saved.lists()) {
+    JAGFEED_ASSIGN_OR_RETURN(const Buffer list, Buffer::Copy(AsBytes(bytes)));
+    state->lists.emplace(wire::PositionsDigest(list.span<const int64_t>()),
+                         list);
+  }
+  for (const v1::SavedView& shard : saved.shards()) {
+    const auto its = others.find(shard.address());
+    if (its == others.end())
+      return InvalidArgument("the view needs a client of ",
+                             Quoted(shard.address()));
+    JAGFEED_ASSIGN_OR_RETURN(auto part, RestoreState(shard, its->second, {}));
+    JAGFEED_RETURN_IF_ERROR(part->Resolve());
+    JAGFEED_ASSIGN_OR_RETURN(v1::Outline outline, part->Outline());
+    state->shards.push_back({std::move(part), std::move(outline)});
+  }
+  return state;
 }
 
 }  // namespace
@@ -25,9 +63,11 @@ absl::StatusOr<Client> Client::Connect(const std::string& address,
                                        ClientOptions options) {
   JAGFEED_ASSIGN_OR_RETURN(
       auto connection, internal::Connection::Open(address, std::move(options)));
-  Client client(std::move(connection));
-  JAGFEED_RETURN_IF_ERROR(client.Datasets().status());
-  return client;
+  v1::ListDatasetsResponse response;
+  JAGFEED_RETURN_IF_ERROR(
+      connection->Ask("ListDatasets", v1::ListDatasetsRequest(), response));
+  if (response.read_only()) connection->NoteReadOnly();
+  return Client(std::move(connection));
 }
 
 absl::StatusOr<Dataset> Client::Create(const std::string& name,
@@ -42,7 +82,8 @@ absl::StatusOr<Dataset> Client::Create(const std::string& name,
   request.set_instance(RandomId());
   if (options.draft) request.mutable_draft()->set_replace(options.replace);
   v1::CreateDatasetResponse response;
-  JAGFEED_RETURN_IF_ERROR(connection_->Ask("CreateDataset", request, response));
+  JAGFEED_RETURN_IF_ERROR(
+      connection_->Change("CreateDataset", request, response));
   return MakeHandle(connection_, response.dataset());
 }
 
@@ -55,18 +96,16 @@ absl::StatusOr<Dataset> Client::Open(const std::string& name) const {
   return MakeHandle(connection_, response.dataset());
 }
 
-absl::StatusOr<View> Client::Restore(const std::string& saved) const {
+absl::StatusOr<View> Client::Restore(const std::string& saved,
+                                     const std::vector<Client>& others) const {
   v1::SavedView parsed;
   if (!parsed.ParseFromString(saved))
     return InvalidArgument("this is not a saved view");
-  auto state = std::make_shared<internal::ViewState>();
-  state->connection = connection_;
-  state->spec = parsed.view();
-  for (const std::string& bytes : parsed.lists()) {
-    JAGFEED_ASSIGN_OR_RETURN(const Buffer list, Buffer::Copy(AsBytes(bytes)));
-    state->lists.emplace(wire::PositionsDigest(list.span<const int64_t>()),
-                         list);
-  }
+  Connections connections = {{connection_->address(), connection_}};
+  for (const Client& other : others)
+    connections.emplace(other.connection_->address(), other.connection_);
+  JAGFEED_ASSIGN_OR_RETURN(auto state,
+                           RestoreState(parsed, connection_, connections));
   if (parsed.view().parts().empty() && !parsed.view().has_snapshot_rows()) {
     JAGFEED_ASSIGN_OR_RETURN(const v1::Dataset dataset,
                              state->DescribeDataset(connection_->interrupt()));
@@ -100,6 +139,7 @@ absl::StatusOr<Exporter> Client::ServeMetrics(
 }
 
 absl::Status Client::Drop(const std::string& name) const {
+  JAGFEED_RETURN_IF_ERROR(connection_->CheckWritable());
   // Naming the instance makes the drop safe to retry: it cannot hit a
   // successor. A damaged dataset has none to name, and can still be dropped.
   const absl::StatusOr<Dataset> dataset = Open(name);

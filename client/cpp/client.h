@@ -50,6 +50,10 @@ class Client {
  public:
   // `address` is "HOST:PORT" or "unix:PATH". Waits for the server, up to the
   // timeout, so trainers may start before it does.
+  //
+  // Several addresses with commas between, or a name that resolves to several
+  // read-only servers, are replicas: ranks spread over them, and a call that
+  // fails moves to another that has the same rows.
   static absl::StatusOr<Client> Connect(const std::string& address,
                                         ClientOptions options = {});
 
@@ -57,7 +61,9 @@ class Client {
                                  const CreateOptions& options = {}) const;
   absl::StatusOr<Dataset> Open(const std::string& name) const;
   // From View::Save, in any process. A dataset itself comes back as it is now.
-  absl::StatusOr<View> Restore(const std::string& saved) const;
+  // A view that spans servers needs `others`, which reach its other shards.
+  absl::StatusOr<View> Restore(const std::string& saved,
+                               const std::vector<Client>& others = {}) const;
   // The names, sorted.
   absl::StatusOr<std::vector<std::string>> Datasets() const;
   absl::Status Drop(const std::string& name) const;

@@ -1,5 +1,6 @@
-// One view of several, which must be on one server and have the same fields. A
-// row's id is its position among all the parts' rows.
+// One view of several, which must have the same fields. Parts on several
+// servers are shards, and must be sealed. A row's id is its position among all
+// the parts' rows.
 
 #ifndef JAGFEED_CLIENT_COMBINE_H_
 #define JAGFEED_CLIENT_COMBINE_H_

@@ -72,29 +72,31 @@ absl::StatusOr<RowRange> Dataset::Extend(
   header.set_push_id(push_id);
   v1::PushResponse response;
   const internal::Connection& connection = *state().connection;
-  JAGFEED_RETURN_IF_ERROR(connection.Retry(connection.interrupt(), [&] {
-    internal::Call call(connection, "Push", connection.interrupt());
-    JAGFEED_RETURN_IF_ERROR(SendPush(call, header, columns));
-    return call.ReceiveOnly(response);
-  }));
+  JAGFEED_RETURN_IF_ERROR(connection.CheckWritable());
+  JAGFEED_RETURN_IF_ERROR(
+      connection.Retry(connection.interrupt(), [&](const internal::Link& link) {
+        internal::Call call(link, "Push", connection.interrupt());
+        JAGFEED_RETURN_IF_ERROR(SendPush(call, header, columns));
+        return call.ReceiveOnly(response);
+      }));
   return RowRange{response.first_row(), response.first_row() + response.rows()};
 }
 
 absl::Status Dataset::Seal() const {
   v1::SealDatasetResponse response;
-  return state().connection->Ask(
+  return state().connection->Change(
       "SealDataset", About<v1::SealDatasetRequest>(*this), response);
 }
 
 absl::Status Dataset::Publish() const {
   v1::PublishDatasetResponse response;
-  return state().connection->Ask(
+  return state().connection->Change(
       "PublishDataset", About<v1::PublishDatasetRequest>(*this), response);
 }
 
 absl::Status Dataset::Drop() const {
   v1::DropDatasetResponse response;
-  const absl::Status status = state().connection->Ask(
+  const absl::Status status = state().connection->Change(
       "DropDataset", About<v1::DropDatasetRequest>(*this), response);
   return absl::IsNotFound(status) ? absl::OkStatus() : status;
 }
@@ -103,7 +105,7 @@ absl::Status Dataset::MoveTo(Device device) const {
   auto request = About<v1::MoveDatasetRequest>(*this);
   request.set_device(device.ToString());
   v1::MoveDatasetResponse response;
-  return state().connection->Ask("MoveDataset", request, response);
+  return state().connection->Change("MoveDataset", request, response);
 }
 
 absl::Status Dataset::Wait(int64_t rows, absl::Duration timeout) const {

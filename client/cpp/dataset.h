@@ -35,7 +35,8 @@ class Dataset : public View {
   // Precondition: it is a dataset itself, as from Client::Restore.
   explicit Dataset(View view) : View(std::move(view)) {}
 
-  // Random. Tells this dataset from any other that has had its name.
+  // Random. Tells this dataset from any other that has had its name. Empty
+  // through replicas, where its rows tell it instead.
   const std::string& instance() const;
 
   // DEADLINE_EXCEEDED after `timeout`, if that is less than the client's.

@@ -135,7 +135,9 @@ class Loader::Progress {
   absl::StatusOr<v1::PlanEpochResponse> Ask(
       const v1::PlanEpochRequest& request) const {
     v1::PlanEpochResponse response;
-    JAGFEED_RETURN_IF_ERROR(view_->Ask("PlanEpoch", request, response));
+    JAGFEED_RETURN_IF_ERROR(
+        view_->Ask("PlanEpoch", request, response,
+                   view_->connection->TurnOf(options_.plan())));
     return response;
   }
 

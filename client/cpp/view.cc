@@ -73,6 +73,11 @@ absl::StatusOr<View> View::Apply(const Operation& operation) const {
   auto state = std::make_shared<internal::ViewState>(*state_);
   v1::Operation& added = *state->spec.add_operations() =
       wire::ToProto(operation);
+  if (!state->shards.empty() && (added.has_chunk() || added.has_windows())) {
+    return InvalidArgument(
+        "rows on several servers cannot be cut anew; cut each shard before "
+        "joining them");
+  }
   if (const v1::Positions* list = wire::PositionsIn(added);
       list != nullptr && !list->digest().empty()) {
     state->lists.emplace(list->digest(),
@@ -153,12 +158,6 @@ absl::StatusOr<Loader> View::Batches(const PlanOptions& plan,
   return Loader::Create(state_, plan, collate, steps);
 }
 
-std::string View::Save() const {
-  v1::SavedView saved;
-  *saved.mutable_view() = state_->spec;
-  for (const auto& [digest, list] : state_->lists)
-    saved.add_lists(list.data(), list.size());
-  return saved.SerializeAsString();
-}
+std::string View::Save() const { return state_->Save().SerializeAsString(); }
 
 }  // namespace jagfeed

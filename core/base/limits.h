@@ -27,6 +27,7 @@ inline constexpr int64_t kMaxWorldSize = int64_t{1} << 20;
 
 inline constexpr int kMaxOperations = 256;  // In one view.
 inline constexpr int kMaxDatasets = 4096;   // In one view.
+inline constexpr int kMaxShards = 256;      // In one view.
 // Of joins within joins. With an expression, that nests as deep as protobuf
 // can.
 inline constexpr int kMaxJoinDepth = 24;

@@ -46,9 +46,10 @@ absl::Status ParallelFor(int64_t count,
     helpers->Run([job] { job->Run(); });
   job->Run();
   job->unfinished.wait();
+  // Moved out, so that a late helper frees nothing that the caller shares.
   const auto failed =
       std::ranges::find_if_not(job->statuses, &absl::Status::ok);
-  return failed == job->statuses.end() ? absl::OkStatus() : *failed;
+  return failed == job->statuses.end() ? absl::OkStatus() : std::move(*failed);
 }
 
 }  // namespace jagfeed

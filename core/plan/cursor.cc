@@ -1,10 +1,20 @@
 #include "jagfeed/core/plan/cursor.h"
 
+#include <algorithm>
+
+#include "jagfeed/core/base/arithmetic.h"
 #include "jagfeed/core/base/hash.h"
 #include "jagfeed/core/base/limits.h"
 #include "jagfeed/core/base/status.h"
 
 namespace jagfeed {
+
+int64_t DataId::TotalRows() const {
+  int64_t total = 0;
+  for (const int64_t rows : snapshot_rows)
+    total = SaturatingAdd(total, std::max<int64_t>(rows, 0));
+  return total;
+}
 
 uint64_t Cursor::Key() const {
   // The seed is mixed first, so that seeds and epochs do not trade off.
@@ -18,7 +28,7 @@ absl::Status CheckResumable(const Cursor& saved, const Cursor& current,
                               saved.plan_version, ", not ",
                               current.plan_version);
   }
-  if (saved.data != current.data) {
+  if (saved.data.fingerprint != current.data.fingerprint) {
     return FailedPrecondition(
         "the cursor is for other data: the rows, or the operations on them, "
         "differ");

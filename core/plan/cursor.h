@@ -16,7 +16,10 @@ inline constexpr int64_t kPlanVersion = 1;
 struct DataId {
   friend bool operator==(const DataId&, const DataId&) = default;
 
-  // Of each dataset that it reads.
+  int64_t TotalRows() const;
+
+  // Of each dataset that it reads. In a cursor, if none of them can grow, just
+  // their sum: it is then the same however the rows are divided.
   std::vector<int64_t> snapshot_rows;
   // A hash of those rows, and of the operations on them.
   uint64_t fingerprint = 0;

@@ -10,19 +10,19 @@
 namespace jagfeed {
 namespace {
 
-class OneStep final : public StepSource {
+class ListedSteps final : public StepSource {
  public:
-  explicit OneStep(Step step) : step_(std::move(step)) {}
+  explicit ListedSteps(std::deque<Step> steps) : steps_(std::move(steps)) {}
 
   bool Next(Step& step) override {
-    if (std::exchange(taken_, true)) return false;
-    step = std::move(step_);
+    if (steps_.empty()) return false;
+    step = std::move(steps_.front());
+    steps_.pop_front();
     return true;
   }
 
  private:
-  Step step_;
-  bool taken_ = false;
+  std::deque<Step> steps_;
 };
 
 class Scan final : public StepSource {
@@ -65,8 +65,8 @@ absl::StatusOr<Step> StepOf(const ResolvedView& view,
   return step;
 }
 
-std::unique_ptr<StepSource> JustOne(Step step) {
-  return std::make_unique<OneStep>(std::move(step));
+std::unique_ptr<StepSource> Listed(std::deque<Step> steps) {
+  return std::make_unique<ListedSteps>(std::move(steps));
 }
 
 std::unique_ptr<StepSource> PlanScan(std::shared_ptr<const ResolvedView> view) {

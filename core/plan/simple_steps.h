@@ -4,6 +4,7 @@
 #define JAGFEED_CORE_PLAN_SIMPLE_STEPS_H_
 
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <span>
 
@@ -19,7 +20,7 @@ absl::Status CheckBatchRows(int64_t rows);
 absl::StatusOr<Step> StepOf(const ResolvedView& view,
                             std::span<const int64_t> positions);
 
-std::unique_ptr<StepSource> JustOne(Step step);
+std::unique_ptr<StepSource> Listed(std::deque<Step> steps);
 
 // All of the view's rows in order, in steps of a convenient size.
 std::unique_ptr<StepSource> PlanScan(std::shared_ptr<const ResolvedView> view);

@@ -31,11 +31,26 @@ absl::Status Check(std::error_code error, const char* action,
 
 std::error_code LastError() { return {errno, std::generic_category()}; }
 
+// What recovery would cut off or sync is left to the process that writes.
+class ReadOnlyFile final : public File {
+ public:
+  using File::File;
+
+  absl::Status Sync() override { return absl::OkStatus(); }
+  absl::Status Truncate(int64_t /*size*/) override { return absl::OkStatus(); }
+
+ private:
+  absl::Status Protect() const override {
+    return FailedPrecondition("other users may write ", name());
+  }
+};
+
+template <typename Kind = File>
 absl::StatusOr<std::shared_ptr<File>> OpenFile(const fs::path& path,
                                                int flags) {
   const int descriptor = open(path.c_str(), flags | O_CLOEXEC, kPrivateFile);
   if (descriptor < 0) return Check(LastError(), "open", path);
-  return std::make_shared<File>(Descriptor(descriptor),
+  return std::make_shared<Kind>(Descriptor(descriptor),
                                 path.filename().string());
 }
 
@@ -59,8 +74,11 @@ absl::Status MakeFolders(const fs::path& path) {
 // leaves it whole or absent.
 class DiskVolume final : public Volume {
  public:
+  // Without the lock, it is read-only.
   DiskVolume(fs::path root, std::shared_ptr<File> lock)
       : root_(std::move(root)), lock_(std::move(lock)) {}
+
+  bool read_only() const override { return lock_ == nullptr; }
 
   absl::StatusOr<std::vector<std::string>> List() override {
     return Find(kPublished);
@@ -68,7 +86,9 @@ class DiskVolume final : public Volume {
 
   absl::StatusOr<std::shared_ptr<File>> Open(const std::string& dataset,
                                              const std::string& file) override {
-    return OpenFile(Folder(dataset, kPublished) / file, O_RDWR);
+    const fs::path path = Folder(dataset, kPublished) / file;
+    return read_only() ? OpenFile<ReadOnlyFile>(path, O_RDONLY)
+                       : OpenFile(path, O_RDWR);
   }
 
   absl::StatusOr<std::shared_ptr<File>> Create(
@@ -163,6 +183,11 @@ absl::StatusOr<std::unique_ptr<Volume>> OpenDiskVolume(const fs::path& root) {
   auto volume = std::make_unique<DiskVolume>(absolute, std::move(lock));
   JAGFEED_RETURN_IF_ERROR(volume->Recover());
   return volume;
+}
+
+absl::StatusOr<std::unique_ptr<Volume>> OpenReadOnlyVolume(
+    const fs::path& root) {
+  return std::make_unique<DiskVolume>(root, /*lock=*/nullptr);
 }
 
 absl::StatusOr<std::shared_ptr<File>> LockFile(const fs::path& path) {

@@ -102,14 +102,17 @@ absl::StatusOr<Descriptor> File::OpenReadOnly() const {
   struct stat info = {};
   if (fstat(descriptor_.get(), &info) != 0) return Failure("share");
   // Memory files start out open to all, and so may files that were copied in.
-  if ((info.st_mode & (S_IWGRP | S_IWOTH)) != 0 &&
-      fchmod(descriptor_.get(), S_IRUSR | S_IWUSR) != 0) {
-    return Failure("protect");
-  }
+  if ((info.st_mode & (S_IWGRP | S_IWOTH)) != 0)
+    JAGFEED_RETURN_IF_ERROR(Protect());
   const std::string path = absl::StrCat("/proc/self/fd/", descriptor_.get());
   Descriptor reopened(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!reopened.valid()) return Failure("share");
   return reopened;
+}
+
+absl::Status File::Protect() const {
+  return fchmod(descriptor_.get(), S_IRUSR | S_IWUSR) == 0 ? absl::OkStatus()
+                                                           : Failure("protect");
 }
 
 absl::Status File::Failure(const char* action) const {

@@ -48,6 +48,9 @@ class File : public std::enable_shared_from_this<File> {
   const std::string& name() const { return name_; }
 
  private:
+  // Keeps other users from the file.
+  virtual absl::Status Protect() const;
+
   // The status for errno.
   absl::Status Failure(const char* action) const;
 

@@ -79,13 +79,17 @@ absl::StatusOr<std::shared_ptr<Store>> Store::Open(Volume& volume,
 
   JAGFEED_ASSIGN_OR_RETURN(auto commits_file, open(kCommitsFile));
   CommitLog log(std::move(commits_file));
-  JAGFEED_ASSIGN_OR_RETURN(const std::vector<Commit> history,
-                           log.Recover(kRememberedPushes));
+  JAGFEED_ASSIGN_OR_RETURN(
+      const std::vector<Commit> history,
+      log.Recover(volume.read_only() ? 1 : kRememberedPushes));
+  const Commit last = history.empty() ? Commit() : history.back();
+  if (volume.read_only() && !last.sealed)
+    return FailedPrecondition(
+        "a read-only server opens it only once it is sealed");
 
   JAGFEED_ASSIGN_OR_RETURN(
       Tail tail,
       Tail::Open(std::make_shared<Manifest>(std::move(manifest)), open));
-  const Commit last = history.empty() ? Commit() : history.back();
   JAGFEED_RETURN_IF_ERROR(tail.Recover(last.end_row));
   auto verifier =
       std::make_shared<Verifier>(tail.TakeSnapshot(), last.index_check);
@@ -99,6 +103,11 @@ absl::StatusOr<std::shared_ptr<Store>> Store::Open(Volume& volume,
   return std::shared_ptr<Store>(new Store(std::move(tail), std::move(log),
                                           history, std::move(mirror),
                                           std::move(verifier)));
+}
+
+std::string Store::PeekInstance(Volume& volume, const std::string& name) {
+  const auto file = volume.Open(name, kManifestFile);
+  return file.ok() ? ReadManifest(**file).value_or(Manifest()).instance : "";
 }
 
 Store::Store(Tail tail, CommitLog log, const std::vector<Commit>& history,
@@ -149,9 +158,15 @@ absl::Status Store::MoveTo(std::optional<Device> destination) {
   if (device == Device::Cuda()) device.ordinal = 0;
   if (device != device_ || !mirror_.ok()) {
     JAGFEED_ASSIGN_OR_RETURN(auto mirror, MirrorOn(device, tail_));
-    device_ = device;
     mirror_ = std::move(mirror);
-    Stage(tail_.rows());
+    if (sealed_ &&
+        device == device_) {  // No commit, as the volume may be read-only.
+      const std::lock_guard snapshot_lock(mutex_);
+      snapshot_ = staged_snapshot_ = TakeSnapshot();
+    } else {
+      device_ = device;
+      Stage(tail_.rows());
+    }
   }
   return Flush(std::move(lock));
 }

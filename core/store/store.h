@@ -43,8 +43,11 @@ class Store {
                                                        Manifest manifest,
                                                        Reservation reservation,
                                                        Device device = {});
+  // On a read-only volume, it must be sealed.
   static absl::StatusOr<std::shared_ptr<Store>> Open(Volume& volume,
                                                      const std::string& name);
+  // The instance that Open would find, or nothing if it cannot be read.
+  static std::string PeekInstance(Volume& volume, const std::string& name);
 
   // The committed rows. Never waits for a push.
   std::shared_ptr<const Snapshot> snapshot() const;

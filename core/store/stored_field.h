@@ -55,6 +55,9 @@ class StoredField {
     return stride_ == 1 ? entry[1] - entry[0] : entry[1 + nth];
   }
 
+  // Starts to read the rows' values from disk. Returns about how many bytes.
+  int64_t PageIn(std::span<const int64_t> rows) const;
+
   // The place in the index that describes the row.
   const int64_t* Entry(int64_t row) const {
     return reinterpret_cast<const int64_t*>(index_.get()) + row * stride_;

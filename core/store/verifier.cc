@@ -95,6 +95,16 @@ bool Verifier::Trusts(int64_t row) const {
              1;
 }
 
+int64_t Verifier::PageIn(std::span<const int64_t> rows) const {
+  if (unchecked_ == 0 || opened_.fields.size() == 1) return 0;
+  std::vector<int64_t> untrusted(rows.begin(), rows.end());
+  std::erase_if(untrusted, [this](int64_t row) { return Trusts(row); });
+  int64_t bytes = 0;
+  for (const StoredField& field : opened_.fields)
+    bytes += field.PageIn(untrusted);
+  return bytes;
+}
+
 absl::Status Verifier::CheckRows(std::span<const int64_t> rows) {
   for (size_t i = 0; i < rows.size() && unchecked_ > 0; ++i) {
     const int64_t row = rows[i];

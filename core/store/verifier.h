@@ -31,6 +31,9 @@ class Verifier {
 
   // Precondition: CheckIndex has passed.
   absl::Status CheckRows(std::span<const int64_t> rows);
+  // Starts to read from disk what that needs, beyond the one field that the
+  // caller reads. Returns about how many bytes.
+  int64_t PageIn(std::span<const int64_t> rows) const;
 
  private:
   absl::StatusOr<uint64_t> ScanIndex() const;

@@ -19,6 +19,9 @@ class Volume {
  public:
   virtual ~Volume() = default;
 
+  // If so, call only List and Open.
+  virtual bool read_only() const { return false; }
+
   // The published datasets.
   virtual absl::StatusOr<std::vector<std::string>> List() = 0;
   virtual absl::StatusOr<std::shared_ptr<File>> Open(
@@ -45,6 +48,10 @@ std::unique_ptr<Volume> NewMemoryVolume(int64_t limit);
 
 // A directory, which is made if need be, and locked against other processes.
 absl::StatusOr<std::unique_ptr<Volume>> OpenDiskVolume(
+    const std::filesystem::path& root);
+
+// A directory that is only read, and that another process may be writing.
+absl::StatusOr<std::unique_ptr<Volume>> OpenReadOnlyVolume(
     const std::filesystem::path& root);
 
 // Takes an exclusive lock on the file at `path`, making it if need be, for as

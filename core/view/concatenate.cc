@@ -55,6 +55,14 @@ class ConcatenatedSource final : public FieldSource {
     for (const SourcePtr& source : sources_) source->FindOrigins(origins);
   }
 
+  int64_t PageIn(RowIds rows) const override {
+    int64_t bytes = 0;
+    Locate(rows).ForEachPart([&](size_t part, size_t, RowIds ids) {
+      bytes += sources_[part]->PageIn(ids);
+    });
+    return bytes;
+  }
+
   bool has_cuts() const override {
     return std::ranges::any_of(sources_, &FieldSource::has_cuts);
   }

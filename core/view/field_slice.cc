@@ -37,8 +37,8 @@ absl::StatusOr<FieldSlice> FieldSlice::Create(const ResolvedView& whole,
   const Index rows = slicing->indices.front();
   const Subscript in_row(slicing->indices.begin() + 1, slicing->indices.end());
   JAGFEED_ASSIGN_OR_RETURN(view, view.Apply(RangeOp{rows}));
-  JAGFEED_ASSIGN_OR_RETURN(
-      view, view.Apply(TransformOp{{{field, Col(field)[in_row]}}}));
+  const TransformOp cut = {{{field, Col(field)[in_row]}}};
+  JAGFEED_ASSIGN_OR_RETURN(view, view.Apply(cut));
 
   Shape shape = std::move(slicing->shape);
   if (rows.kind == Index::Kind::kAt) {
@@ -51,7 +51,8 @@ absl::StatusOr<FieldSlice> FieldSlice::Create(const ResolvedView& whole,
                    field);
   }
   JAGFEED_ASSIGN_OR_RETURN(const int64_t elements, CountElements(view));
-  return FieldSlice{std::move(view), std::move(shape), elements};
+  return FieldSlice{
+      std::move(view), std::move(shape), elements, {FieldsOp{{field}}, cut}};
 }
 
 }  // namespace jagfeed

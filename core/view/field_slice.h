@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "jagfeed/core/view/resolved_view.h"
@@ -20,6 +21,8 @@ struct FieldSlice {
   // If an axis varies, the first is the view's rows.
   Shape shape;
   int64_t elements = 0;
+  // What makes those rows of the whole view's.
+  std::vector<Operation> on_each_row;
 };
 
 }  // namespace jagfeed

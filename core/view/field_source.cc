@@ -34,6 +34,12 @@ void FieldSource::FindOrigins(std::vector<Origin>& origins) const {
   for (const SourcePtr& input : inputs_) input->FindOrigins(origins);
 }
 
+int64_t FieldSource::PageIn(RowIds rows) const {
+  int64_t bytes = 0;
+  for (const SourcePtr& input : inputs_) bytes += input->PageIn(rows);
+  return bytes;
+}
+
 std::vector<int64_t> FieldSource::Extents(RowIds rows) const {
   std::vector<int64_t> extents(rows.size() * shape_.varying_axes());
   if (!extents.empty()) Measure(rows, extents);

@@ -29,6 +29,7 @@ struct Origin {
   std::string instance;
   int field;
   Bytes values;
+  int64_t dataset_bytes;  // Of all the files of that snapshot.
 };
 
 class FieldSource;
@@ -78,6 +79,8 @@ class FieldSource {
 
   // A hint that the whole of this row will soon be read.
   virtual void Prefetch(int64_t /*row*/) const {}
+  // Starts to bring these rows in from disk. Returns about how many bytes.
+  virtual int64_t PageIn(RowIds rows) const;
   // Whole rows.
   virtual absl::Status Read(RowIds rows, ValueSink& sink) const;
 

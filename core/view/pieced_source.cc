@@ -41,6 +41,10 @@ class PiecedSource final : public FieldSource {
     return cuts;
   }
 
+  int64_t PageIn(RowIds rows) const override {
+    return input().PageIn(cutter_->Cut(rows).rows);
+  }
+
   absl::Status ReadWindows(RowIds rows, Windows windows,
                            ValueSink& sink) const override {
     const Pieces pieces = cutter_->Cut(rows);
@@ -88,6 +92,10 @@ class RepeatedSource final : public FieldSource {
   Cuts FindCuts(RowIds rows) const override {
     return input().FindCuts(cutter_->Cut(rows).rows);
   }
+  int64_t PageIn(RowIds rows) const override {
+    return input().PageIn(cutter_->Cut(rows).rows);
+  }
+
   absl::Status ReadWindows(RowIds rows, Windows windows,
                            ValueSink& sink) const override {
     return input().ReadWindows(cutter_->Cut(rows).rows, windows, sink);

@@ -33,7 +33,7 @@ class StoredSource final : public FieldSource {
         field_(snapshot.fields[field]),
         verifier_(snapshot.verifier),
         origin_{snapshot.manifest->instance, field,
-                field_.Values(0, snapshot.rows)},
+                field_.Values(0, snapshot.rows), snapshot.StoredBytes()},
         rows_ahead_(RowsAhead(std::ssize(origin_.values), snapshot.rows)) {}
 
   void FindOrigins(std::vector<Origin>& origins) const override {
@@ -53,6 +53,11 @@ class StoredSource final : public FieldSource {
   }
 
   void Prefetch(int64_t row) const override { PrefetchStart(Row(row)); }
+
+  int64_t PageIn(RowIds rows) const override {
+    // Checking a row reads all of its fields.
+    return (verifier_ ? verifier_->PageIn(rows) : 0) + field_.PageIn(rows);
+  }
 
   absl::Status Read(RowIds rows, ValueSink& sink) const override {
     if (verifier_) JAGFEED_RETURN_IF_ERROR(verifier_->CheckRows(rows));

@@ -146,12 +146,16 @@ void ListMessages(Message& message, std::vector<Message*>& all) {
 }
 
 // A pass over billions of rows is valid, and would look like a hang.
-bool HasLongMix(Message& request) {
+bool ClaimsManyRows(Message& request) {
   std::vector<Message*> parts;
   ListMessages(request, parts);
   return std::ranges::any_of(parts, [](const Message* part) {
     const auto* mix = dynamic_cast<const v1::Mix*>(part);
-    return mix != nullptr && mix->rows() > 4096 && mix->rows() <= kMaxViewRows;
+    const auto* outline = dynamic_cast<const v1::Outline*>(part);
+    const int64_t rows = mix != nullptr       ? mix->rows()
+                         : outline != nullptr ? outline->rows()
+                                              : 0;
+    return rows > 4096 && rows <= kMaxViewRows;
   });
 }
 
@@ -226,6 +230,12 @@ std::vector<std::string> Seeds() {
                       x +
                       "length {} } operands { constant { int_value: 2 } }"
                       "compare: COMPARISON_LESS } } }"),
+      Seed(kRows,
+           "shard { part { dataset: 'd' } first_row_id: 5 row_ids: [6, 5, 7] "
+           "step_sizes: [1, 2] operations { fields { names: 'x' } } }"),
+      Seed(kRows,
+           "plan_only: true batch { rows: 1 view { outline { rows: 2 fields { "
+           "name: 'y' dtype: D_TYPE_INT8 shape: 2 } extents: '' } } }"),
       Seed(kBatches,
            "epoch { view { " + tokens +
                "operations { windows { length: 4 overlap: 1 } } }"
@@ -268,7 +278,7 @@ std::vector<std::string> Seeds() {
 
 bool Fuzz(absl::string_view input) {
   const std::unique_ptr<Message> request = Parse(input);
-  return request != nullptr && !HasLongMix(*request) &&
+  return request != nullptr && !ClaimsManyRows(*request) &&
          MethodOf(input[0]).handle(*request).ok();
 }
 

@@ -59,6 +59,17 @@ def test_load_and_export(run, client, tmp_path):
     assert "COLUMN=VALUE" in run("load", "e", "a.jsonl", "--dtype", "int32", code=2)
 
 
+def test_load_over_shards(run, server, client, tmp_path):
+    for part in range(4):
+        (tmp_path / f"{part}.jsonl").write_text(f'{{"x": {part}}}')
+    with jagfeed.serve() as other:
+        shards = ["--shard", other.address, "--shard", server.address]
+        parts = run("load", "d", ".", *shards, "--json", JAGFEED_ADDRESS="unix:absent")
+        assert [(part["address"], part["rows"]) for part in parts] == [(a, 2) for a in shards[1::2]]
+        assert f"{server.address}: d: 2 rows" in run("load", "d", ".", *shards, "--replace")
+    assert client["d"]["x"][:].tolist() == [2, 3]
+
+
 def test_a_terminal_gets_a_progress_bar(server, client, tmp_path):
     (tmp_path / "a.jsonl").write_text('{"x": 1}\n' * 1234)
     ours, theirs = pty.openpty()

@@ -57,12 +57,26 @@ absl::StatusOr<Route> BatchStream::route() {
 }
 
 absl::Status BatchStream::WithCall(absl::FunctionRef<absl::Status()> use) {
-  return view_->Retry(interrupt_, [&] {
-    absl::Status status = call_ == nullptr ? Connect() : absl::OkStatus();
-    if (status.ok()) status = use();
+  const auto explained = [this](const absl::Status& status) {
     return status.ok() ? status
                        : std::exchange(call_, nullptr)->Explain(status);
-  });
+  };
+  const Connection& connection = *view_->connection;
+  if (call_ != nullptr) {
+    absl::Status status = use();
+    if (status.ok()) return status;
+    const auto link = call_->link().shared_from_this();
+    status = explained(status);
+    if (!connection.NoteFailure(*link, status)) return status;
+  }
+  return view_->Retry(
+      interrupt_,
+      [&](const Link& link) {
+        const absl::Status status = Connect(link);
+        return explained(status.ok() ? use() : status);
+      },
+      request_.has_epoch() ? connection.TurnOf(request_.epoch().plan())
+                           : Turn());
 }
 
 void BatchStream::Poll() {
@@ -74,10 +88,10 @@ void BatchStream::Finish() {
   call_->rows().NextStep(none).IgnoreError();
 }
 
-absl::Status BatchStream::Connect() {
-  call_ =
-      std::make_unique<RowsCall>(*view_->connection, interrupt_, before_wait_);
-  JAGFEED_RETURN_IF_ERROR(call_->Start(request_, best_, delivery_->gpu()));
+absl::Status BatchStream::Connect(const Link& link) {
+  call_ = std::make_unique<RowsCall>(link, interrupt_, before_wait_);
+  JAGFEED_RETURN_IF_ERROR(
+      call_->Start(*view_, request_, best_, delivery_->gpu()));
   delivery_->Note(*call_);
   if (call_->rows().schema() != view_->schema) {
     return wire::MalformedReply("its fields are not the view's");

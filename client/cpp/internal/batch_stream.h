@@ -66,7 +66,7 @@ class BatchStream {
   absl::StatusOr<std::optional<StepBatch>> NextInEpoch();
   // Retries `use` on a call that has started.
   absl::Status WithCall(absl::FunctionRef<absl::Status()> use);
-  absl::Status Connect();
+  absl::Status Connect(const Link& link);
   absl::Status Read(std::optional<StepBatch>& next);
 
   const std::shared_ptr<const ViewState> view_;

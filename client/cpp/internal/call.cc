@@ -8,18 +8,16 @@
 
 namespace jagfeed::internal {
 
-Call::Call(const Connection& connection, const char* method,
-           const Interrupt& interrupt)
+Call::Call(const Link& link, const char* method, const Interrupt& interrupt)
     : interrupt_(interrupt) {
-  if (const std::string token = connection.Token().value_or("");
-      !token.empty()) {
+  if (const std::string token = link.Token().value_or(""); !token.empty()) {
     context_.AddMetadata(wire::kTokenHeader,
                          absl::StrCat(wire::kTokenScheme, token));
   }
   // The headers then leave with the first message, and starting needs no wait.
   context_.set_initial_metadata_corked(true);
   stream_ =
-      grpc::GenericStub(connection.channel())
+      grpc::GenericStub(link.channel())
           .PrepareCall(&context_,
                        absl::StrCat("/jagfeed.v1.JagfeedService/", method),
                        &queue_);

@@ -7,7 +7,7 @@
 #include "absl/time/clock.h"
 #include "google/protobuf/message_lite.h"
 #include "grpcpp/generic/generic_stub.h"
-#include "jagfeed/client/internal/connection.h"
+#include "jagfeed/client/internal/link.h"
 
 namespace jagfeed::internal {
 
@@ -19,8 +19,7 @@ namespace jagfeed::internal {
 class Call {
  public:
   // `interrupt` must outlive the call.
-  Call(const Connection& connection, const char* method,
-       const Interrupt& interrupt);
+  Call(const Link& link, const char* method, const Interrupt& interrupt);
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call();

@@ -1,153 +1,151 @@
 #include "jagfeed/client/internal/connection.h"
 
-#include <pthread.h>
-
 #include <algorithm>
-#include <atomic>
-#include <mutex>
-#include <optional>
+#include <set>
 #include <utility>
 
-#include "absl/strings/match.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/cord.h"
+#include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
-#include "grpcpp/create_channel.h"
-#include "grpcpp/security/credentials.h"
-#include "jagfeed/client/internal/call.h"
+#include "grpcpp/channel.h"
+#include "jagfeed/core/base/hash.h"
 #include "jagfeed/core/base/status.h"
-#include "jagfeed/proto/credentials.h"
-#include "jagfeed/proto/transport.h"
+#include "jagfeed/proto/address.h"
 
 namespace jagfeed::internal {
 namespace {
 
-std::atomic<bool> forked = false;
+constexpr absl::Duration kResolveInterval = absl::Seconds(2);
+// Marks a status that has had its retries, for a call that is made within
+// another.
+constexpr const char* kFinal = "jagfeed/final";
 
-grpc::ChannelArguments ChannelArguments(absl::Duration timeout) {
-  grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(wire::kMaxMessageBytes);
-  // Proxy variables would apply even to localhost.
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  // Retry resumes streams, which gRPC's own retries cannot.
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-
-  // Pings turn a silent peer into a lost connection, well within the timeout.
-  const auto patience_ms = static_cast<int>(std::clamp<int64_t>(
-      absl::ToInt64Milliseconds(timeout / 4), wire::kMinKeepaliveMs, 15'000));
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, patience_ms);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, patience_ms);
-  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  // Despite its name, this is how long a connection attempt may take.
-  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, patience_ms);
-  // The default backoff grows to two minutes.
-  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
-  return arguments;
+std::vector<std::string> SplitNames(const std::string& address) {
+  std::vector<std::string> names = absl::StrSplit(address, ',');
+  for (std::string& name : names) absl::StripAsciiWhitespace(&name);
+  return names;
 }
 
-bool IsLoopback(absl::string_view address) {
-  const absl::string_view host = address.substr(0, address.rfind(':'));
-  return absl::StartsWith(address, "unix:") || host == "localhost" ||
-         host == "[::1]" ||
-         (absl::StartsWith(host, "127.") &&
-          host.find_first_not_of("0123456789.") == absl::string_view::npos);
+// Sorted, so that all ranks agree. gRPC follows a name that has only one.
+std::set<std::string> AddressesOf(const std::string& name) {
+  std::set<std::string> addresses;
+  for (const wire::Address& address :
+       wire::Address::Resolve(name).value_or(std::vector<wire::Address>()))
+    addresses.insert(address.ToString());
+  return addresses.size() > 1 ? addresses : std::set{name};
 }
 
-absl::StatusOr<std::shared_ptr<grpc::Channel>> NewChannel(
-    const std::string& address, const ClientOptions& options) {
-  grpc::ChannelArguments arguments = ChannelArguments(options.timeout);
-  const bool has_token = !options.token.empty() || !options.token_file.empty();
-  if (!options.tls && (!has_token || options.insecure || IsLoopback(address))) {
-    return grpc::CreateCustomChannel(
-        address, grpc::InsecureChannelCredentials(), arguments);
-  }
-  const auto [ca, cert, key, server_name] = options.tls.value_or(TlsOptions());
-  JAGFEED_RETURN_IF_ERROR(wire::CheckTlsFiles(ca, cert, key));
-  namespace tls = grpc::experimental;
-  tls::TlsChannelCredentialsOptions settings;
-  if (!ca.empty() || !cert.empty()) {
-    settings.set_certificate_provider(
-        std::make_shared<tls::FileWatcherCertificateProvider>(
-            key, cert, ca, wire::kCertificateRefreshSeconds));
-  }
-  if (!ca.empty()) settings.watch_root_certs();
-  if (!cert.empty()) settings.watch_identity_key_cert_pairs();
-  if (!server_name.empty()) arguments.SetSslTargetNameOverride(server_name);
-  return grpc::CreateCustomChannel(address, tls::TlsCredentials(settings),
-                                   arguments);
+absl::Status Final(absl::Status status) {
+  status.SetPayload(kFinal, absl::Cord());
+  return status;
 }
 
 }  // namespace
 
-bool Forked() { return forked; }
-
-absl::Status CheckNotForked() {
-  if (!Forked()) return absl::OkStatus();
-  return FailedPrecondition(
-      "jagfeed cannot run in a process forked from one that had connected; "
-      "start workers with 'spawn', or use none, as the loader prefetches on "
-      "its own thread");
-}
-
 absl::StatusOr<std::shared_ptr<const Connection>> Connection::Open(
     const std::string& address, ClientOptions options) {
-  JAGFEED_RETURN_IF_ERROR(CheckNotForked());
-  if (address.find(':') == std::string::npos) {
-    return InvalidArgument("address ", Quoted(address),
-                           " is not HOST:PORT or unix:PATH");
-  }
-  if (options.timeout < absl::ZeroDuration()) {
-    return InvalidArgument("timeout is negative");
-  }
-  wire::PrepareProcess();
-  static std::once_flag watching_forks;
-  std::call_once(watching_forks, [] {
-    pthread_atfork(nullptr, nullptr, [] { forked = true; });
-  });
-  if (!options.token.empty())
-    JAGFEED_RETURN_IF_ERROR(wire::CheckToken(options.token));
-  JAGFEED_ASSIGN_OR_RETURN(auto channel, NewChannel(address, options));
   const std::shared_ptr<const Connection> opened(
-      new Connection(address, std::move(options), std::move(channel)),
+      new Connection(address, std::move(options)),
       [](const Connection* connection) {
         if (!Forked()) delete connection;
       });
-  JAGFEED_RETURN_IF_ERROR(opened->Token().status());
+  JAGFEED_RETURN_IF_ERROR(opened->Resolve());
   return opened;
 }
 
-Connection::Connection(std::string address, ClientOptions options,
-                       std::shared_ptr<grpc::Channel> channel)
+Connection::Connection(std::string address, ClientOptions options)
     : address_(std::move(address)),
+      names_(SplitNames(address_)),
       options_(std::move(options)),
-      channel_(std::move(channel)) {}
+      own_turn_(Hash(AsBytes(RandomId()))) {}
 
-absl::StatusOr<std::string> Connection::Token() const {
-  if (options_.token_file.empty()) return options_.token;
-  absl::StatusOr<std::vector<std::string>> tokens =
-      wire::ReadTokens(options_.token_file);
-  const std::lock_guard lock(token_mutex_);
-  if (tokens.ok() && !tokens->empty()) last_token_ = tokens->front();
-  // The file may be in the middle of its renewal.
-  if (last_token_.empty()) JAGFEED_RETURN_IF_ERROR(tokens.status());
-  return last_token_;
+absl::Status Connection::Resolve() const {
+  std::unique_lock lock(mutex_);
+  const auto old = links_;
+  lock.unlock();
+  std::vector<std::shared_ptr<const Link>> links;
+  for (const std::string& name : names_) {
+    for (const std::string& address :
+         read_only_ ? AddressesOf(name) : std::set{name}) {
+      const auto kept = std::ranges::find(old, address, &Link::address);
+      JAGFEED_ASSIGN_OR_RETURN(
+          links.emplace_back(),
+          kept != old.end() ? *kept : Link::Open(address, name, options_));
+    }
+  }
+  lock.lock();
+  links_.swap(links);
+  return absl::OkStatus();
 }
 
-absl::Status Connection::Retry(
-    const Interrupt& interrupt,
-    absl::FunctionRef<absl::Status()> attempt) const {
+std::vector<std::shared_ptr<const Link>> Connection::Links(Turn turn) const {
+  std::unique_lock lock(mutex_);
+  if (read_only_ && absl::Now() - resolved_at_ > kResolveInterval) {
+    resolved_at_ = absl::Now();
+    lock.unlock();
+    Resolve().IgnoreError();  // The links that there are may still work.
+    lock.lock();
+  }
+  auto links = links_;
+  lock.unlock();
+  if (links.size() == 1) return links;
+  // A lost replica's ranks spread over all the others.
+  uint64_t place = turn.value_or(own_turn_);
+  for (auto next = links.begin(); next != links.end(); ++next) {
+    const uint64_t left = links.end() - next;
+    std::iter_swap(next, next + static_cast<int64_t>(place % left));
+    place /= left;
+  }
+  std::ranges::stable_partition(links,
+                                [](const auto& link) { return !link->lost(); });
+  return links;
+}
+
+bool Connection::NoteFailure(const Link& link,
+                             const absl::Status& status) const {
+  if (status.ok() || status.GetPayload(kFinal)) return false;
+  if (absl::IsUnavailable(status)) link.MarkLost();
+  return absl::IsUnavailable(status) ||
+         (replicated() &&
+          (absl::IsNotFound(status) || absl::IsDataLoss(status)));
+}
+
+absl::Status Connection::TryEach(Attempt attempt, Turn turn,
+                                 bool& may_retry) const {
+  absl::Status lost;
+  absl::Status lacking;
+  may_retry = false;
+  for (const auto& link : Links(turn)) {
+    if (!turn && !lacking.ok() && link->lost()) break;
+    absl::Status status = attempt(*link);
+    if (!NoteFailure(*link, status)) return status;
+    (absl::IsUnavailable(status) ? lost : lacking) = status;
+  }
+  may_retry = !lost.ok() && (turn || lacking.ok());
+  if (!may_retry) return lacking;
+  return lacking.ok() ? lost
+                      : Within(lost, "one replica said ",
+                               Quoted(std::string(lacking.message())));
+}
+
+absl::Status Connection::Retry(const Interrupt& interrupt, Attempt attempt,
+                               Turn turn) const {
   JAGFEED_RETURN_IF_ERROR(CheckNotForked());
   for (std::optional<absl::Time> deadline;;) {
-    absl::Status status = attempt();
-    if (!absl::IsUnavailable(status)) return status;
+    bool may_retry = false;
+    absl::Status status = TryEach(attempt, turn, may_retry);
+    if (!may_retry) return Final(std::move(status));
     if (!deadline) deadline = absl::Now() + options_.timeout;
     if (absl::Now() >= *deadline) {
-      return Within(status, "no jagfeed server answered at ", Quoted(address_),
-                    " within ", absl::FormatDuration(options_.timeout));
+      return Final(Within(status, "no jagfeed server answered at ",
+                          Quoted(address_), " within ",
+                          absl::FormatDuration(options_.timeout)));
     }
-    // Unlike a sleep, this drives the channel's reconnection.
+    // Unlike a sleep, this drives the channels' reconnection.
     const absl::Time pause_end = absl::Now() + kInterruptInterval;
-    channel_->WaitForConnected(absl::ToChronoTime(pause_end));
+    Links(turn).back()->channel()->WaitForConnected(
+        absl::ToChronoTime(pause_end));
     absl::SleepFor(pause_end - absl::Now());
     JAGFEED_RETURN_IF_ERROR(interrupt());
   }
@@ -156,21 +154,23 @@ absl::Status Connection::Retry(
 absl::Status Connection::Ask(const char* method,
                              const google::protobuf::MessageLite& request,
                              google::protobuf::MessageLite& response) const {
-  return Retry(interrupt(),
-               [&] { return AskOnce(method, request, response, interrupt()); });
+  return Retry(interrupt(), [&](const Link& link) {
+    return link.Ask(method, request, response, interrupt());
+  });
 }
 
-absl::Status Connection::AskOnce(const char* method,
-                                 const google::protobuf::MessageLite& request,
-                                 google::protobuf::MessageLite& response,
-                                 const Interrupt& interrupt) const {
-  const absl::Time start = absl::Now();
-  Call call(*this, method, interrupt);
-  JAGFEED_RETURN_IF_ERROR(call.Send(request, /*last=*/true).status());
-  JAGFEED_RETURN_IF_ERROR(call.ReceiveOnly(response));
-  round_trip_us_ = absl::ToInt64Microseconds(
-      std::clamp(absl::Now() - start, absl::ZeroDuration(), round_trip()));
-  return absl::OkStatus();
+absl::Status Connection::Change(const char* method,
+                                const google::protobuf::MessageLite& request,
+                                google::protobuf::MessageLite& response) const {
+  JAGFEED_RETURN_IF_ERROR(CheckWritable());
+  return Ask(method, request, response);
+}
+
+absl::Status Connection::CheckWritable() const {
+  if (!replicated()) return absl::OkStatus();
+  return absl::PermissionDeniedError(
+      "replicas are read-only; to change data, connect to one server that is "
+      "not");
 }
 
 }  // namespace jagfeed::internal

@@ -2,82 +2,88 @@
 #define JAGFEED_CLIENT_INTERNAL_CONNECTION_H_
 
 #include <atomic>
+#include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "google/protobuf/message_lite.h"
-#include "jagfeed/client/client_options.h"
-#include "jagfeed/client/internal/mapper.h"
+#include "jagfeed/client/internal/link.h"
 #include "jagfeed/client/internal/meter.h"
-
-namespace grpc {
-class Channel;
-}  // namespace grpc
 
 namespace jagfeed::internal {
 
-// The longest that any wait goes without asking its Interrupt.
-inline constexpr absl::Duration kInterruptInterval = absl::Milliseconds(50);
+// Must be safe to repeat, on any of the servers.
+using Attempt = absl::FunctionRef<absl::Status(const Link&)>;
 
-// Whether this process is a fork of one that had connected. gRPC would hang
-// there, so the SDK refuses to run, and leaks what it would have destroyed.
-bool Forked();
-absl::Status CheckNotForked();
+// A loader's place among those that should spread over the replicas.
+using Turn = std::optional<uint64_t>;
 
-// A channel to a server, and the policy for when it breaks. Thread-safe.
+// A server or its replicas, and the policy for when one fails. Thread-safe.
 class Connection {
  public:
+  // `address` may be several, with commas between.
   static absl::StatusOr<std::shared_ptr<const Connection>> Open(
       const std::string& address, ClientOptions options);
 
   // Runs `attempt` until it is anything but UNAVAILABLE, or the timeout has
-  // passed since it first was. Attempts must be safe to repeat.
-  absl::Status Retry(const Interrupt& interrupt,
-                     absl::FunctionRef<absl::Status()> attempt) const;
+  // passed since it first was. It goes on to the next replica after that, or if
+  // one lacks the data. With a turn, it also waits for a lost replica when all
+  // the others lack it.
+  absl::Status Retry(const Interrupt& interrupt, Attempt attempt,
+                     Turn turn = {}) const;
+  // Whether Retry would go on after this, which was a call's outcome on `link`.
+  bool NoteFailure(const Link& link, const absl::Status& status) const;
 
   // A unary call, with retries.
   absl::Status Ask(const char* method,
                    const google::protobuf::MessageLite& request,
                    google::protobuf::MessageLite& response) const;
-  // And without.
-  absl::Status AskOnce(const char* method,
-                       const google::protobuf::MessageLite& request,
-                       google::protobuf::MessageLite& response,
-                       const Interrupt& interrupt) const;
+  // The same for one that changes data, which replicas refuse.
+  absl::Status Change(const char* method,
+                      const google::protobuf::MessageLite& request,
+                      google::protobuf::MessageLite& response) const;
+  absl::Status CheckWritable() const;
 
-  // Empty if there is none.
-  absl::StatusOr<std::string> Token() const;
+  // Whether calls may reach several servers, whose instances may differ.
+  bool replicated() const { return read_only_ || names_.size() > 1; }
+  // From now on, a name that has several addresses is as many replicas.
+  void NoteReadOnly() const { read_only_ = true; }
 
-  Meter& meter() const { return meter_; }
-
-  // That of the quickest call so far.
-  absl::Duration round_trip() const {
-    return absl::Microseconds(round_trip_us_.load());
+  // In the order to try them.
+  std::vector<std::shared_ptr<const Link>> Links(Turn turn = {}) const;
+  // Ranks take turns, and other loaders have the client's own random one.
+  Turn TurnOf(const v1::PlanOptions& plan) const {
+    return plan.world_size() > 1 ? plan.rank() : own_turn_;
   }
 
-  // Null if the user wants no shared memory.
-  Mapper* mapper() const { return options_.shared_memory ? &mapper_ : nullptr; }
-
+  Meter& meter() const { return meter_; }
   const std::string& address() const { return address_; }
-  const std::shared_ptr<grpc::Channel>& channel() const { return channel_; }
   // The user's, for waits on the user's threads.
   const Interrupt& interrupt() const { return options_.interrupt; }
 
  private:
-  Connection(std::string address, ClientOptions options,
-             std::shared_ptr<grpc::Channel> channel);
+  Connection(std::string address, ClientOptions options);
+
+  // Keeps the links to addresses that are still there.
+  absl::Status Resolve() const;
+  // Tries each server once, and says whether it is worth waiting for one.
+  absl::Status TryEach(Attempt attempt, Turn turn, bool& may_retry) const;
 
   const std::string address_;
+  const std::vector<std::string> names_;
   const ClientOptions options_;
-  const std::shared_ptr<grpc::Channel> channel_;
-  mutable std::mutex token_mutex_;  // Guards last_token_.
-  mutable std::string last_token_;
-  mutable std::atomic<int64_t> round_trip_us_ = 1'000'000;
-  mutable Mapper mapper_{*this};
+  const uint64_t own_turn_;
+  mutable std::atomic<bool> read_only_ = false;
+
+  mutable std::mutex mutex_;  // Guards these two.
+  mutable std::vector<std::shared_ptr<const Link>> links_;
+  mutable absl::Time resolved_at_ = absl::InfinitePast();
+
   mutable Meter meter_{*this};  // Last, so that its thread stops first.
 };
 

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "jagfeed/client/internal/connection.h"
+#include "jagfeed/client/internal/link.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/core/store/file.h"
 #include "jagfeed/proto/unix_socket.h"
@@ -89,8 +89,7 @@ absl::StatusOr<Mapping> Mapper::Map(const v1::RowsHeader& header,
   v1::ShareMemoryRequest request;
   *request.mutable_region() = region;
   v1::ShareMemoryResponse issued;
-  JAGFEED_RETURN_IF_ERROR(
-      connection_.AskOnce("ShareMemory", request, issued, interrupt));
+  JAGFEED_RETURN_IF_ERROR(link_.Ask("ShareMemory", request, issued, interrupt));
   JAGFEED_ASSIGN_OR_RETURN(auto segments, Redeem(*socket, issued, interrupt));
   JAGFEED_ASSIGN_OR_RETURN(Mapping mapping,
                            region.gpu_copy().empty()

@@ -17,7 +17,7 @@
 
 namespace jagfeed::internal {
 
-class Connection;
+class Link;
 
 // A region that stays mapped while this lives, whatever becomes of its dataset
 // or its server.
@@ -26,7 +26,7 @@ using Mapping = std::shared_ptr<const Region>;
 // Maps a server's memory, once for all that use it at a time. Thread-safe.
 class Mapper {
  public:
-  explicit Mapper(const Connection& connection) : connection_(connection) {}
+  explicit Mapper(const Link& link) : link_(link) {}
 
   // Maps at least the region, which `header` names. `gpu` is needed for a copy
   // on a GPU.
@@ -46,7 +46,7 @@ class Mapper {
   // keeps its instance, and may then be pushed other rows.
   using Key = std::tuple<std::string, std::string, int, std::string>;
 
-  const Connection& connection_;
+  const Link& link_;
   mutable std::mutex mutex_;  // Guards the members below.
   std::map<Key, std::weak_ptr<const Region>> mappings_;
   std::string unreachable_server_;

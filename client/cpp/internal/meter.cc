@@ -30,7 +30,9 @@ void Meter::Report(const std::stop_token& stop) {
     *request.mutable_usage() = wire::ToProto(usage);
     v1::ReportUsageResponse response;
     // It is not tried again, since it might then count twice.
-    connection_.AskOnce("ReportUsage", request, response, interrupt)
+    connection_.Links()
+        .front()
+        ->Ask("ReportUsage", request, response, interrupt)
         .IgnoreError();
   }
 }

@@ -29,12 +29,12 @@ absl::Status RowsCall::Start(v1::StreamRowsRequest request, Transport best,
                              cuda::Gpu* gpu) {
   using enum Transport;
   dataset_ = wire::ViewOf(request).dataset();
-  if (connection_.mapper() == nullptr) best = kGrpc;
+  if (link_->mapper() == nullptr) best = kGrpc;
   for (;; best = route_.transport == kSharedGpuMemory ? kSharedMemory : kGrpc) {
     request.clear_sharing();
     if (best != kGrpc) {
       v1::Sharing& sharing = *request.mutable_sharing();
-      sharing.set_unless_server(connection_.mapper()->unreachable_server());
+      sharing.set_unless_server(link_->mapper()->unreachable_server());
       // A new mapping costs as much as receiving this does.
       sharing.set_least_bytes(gpu == nullptr ? 4 << 20 : 0);
       if (best == kSharedGpuMemory) sharing.set_gpu_uuid(gpu->uuid());
@@ -45,8 +45,7 @@ absl::Status RowsCall::Start(v1::StreamRowsRequest request, Transport best,
     if (best == kGrpc || !rows_->shared()) return absl::OkStatus();
 
     absl::Status mapped = MapRegions(best == kSharedGpuMemory ? gpu : nullptr);
-    if (mapped.ok() && !request.has_epoch())
-      connection_.mapper()->Linger(mappings_);
+    if (mapped.ok() && !request.has_epoch()) link_->mapper()->Linger(mappings_);
     if (mapped.ok() || absl::IsUnavailable(mapped) ||
         absl::IsCancelled(mapped)) {
       return mapped;
@@ -55,8 +54,22 @@ absl::Status RowsCall::Start(v1::StreamRowsRequest request, Transport best,
   }
 }
 
+absl::Status RowsCall::Start(const ViewState& view,
+                             v1::StreamRowsRequest request, Transport best,
+                             cuda::Gpu* gpu) {
+  if (view.shards.empty() || request.has_shape() || request.has_row_ids())
+    return Start(std::move(request), best, gpu);
+  request.set_plan_only(true);
+  JAGFEED_RETURN_IF_ERROR(Start(request, Transport::kGrpc));
+  shards_ = std::make_unique<ShardRows>(view, request, *rows_, [this] {
+    before_wait_();
+    return interrupt_();
+  });
+  return absl::OkStatus();
+}
+
 absl::Status RowsCall::Send(v1::StreamRowsRequest& request) {
-  call_ = std::make_unique<Call>(connection_, "StreamRows", interrupt_);
+  call_ = std::make_unique<Call>(*link_, "StreamRows", interrupt_);
   rows_ = std::make_unique<wire::RowDecoder>([this](grpc::ByteBuffer& message) {
     absl::StatusOr<bool> received = Receive(message);
     failure_ = received.status();
@@ -74,9 +87,9 @@ absl::StatusOr<bool> RowsCall::Receive(grpc::ByteBuffer& message) {
   // Twice what a round trip takes at the rate so far, so that the rate can
   // grow.
   const absl::Duration elapsed =
-      std::max(absl::Now() - started_, connection_.round_trip());
-  const int64_t in_transit = 2 * received_ * connection_.round_trip() /
-                             (elapsed + absl::Microseconds(1));
+      std::max(absl::Now() - started_, link_->round_trip());
+  const int64_t in_transit =
+      2 * received_ * link_->round_trip() / (elapsed + absl::Microseconds(1));
   const int64_t wanted =
       received_ + std::min(kLeastWindow + in_transit, kMostWindow);
   if (wanted >= granted_ + kGrant) {
@@ -101,7 +114,7 @@ absl::Status RowsCall::MapRegions(cuda::Gpu* gpu) {
       }
       JAGFEED_ASSIGN_OR_RETURN(
           Mapping mapping,
-          connection_.mapper()->Map(rows_->header(), region, gpu, interrupt_));
+          link_->mapper()->Map(rows_->header(), region, gpu, interrupt_));
       regions.push_back(*mapping);
       mappings_.push_back(std::move(mapping));
     }

@@ -8,6 +8,7 @@
 
 #include "jagfeed/client/internal/call.h"
 #include "jagfeed/client/internal/mapper.h"
+#include "jagfeed/client/internal/shard_rows.h"
 #include "jagfeed/client/transport.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/proto/row_stream.h"
@@ -22,12 +23,12 @@ absl::Status WithServersErrors(Transport& best,
 // One attempt at a StreamRows call, by the best transport that works.
 class RowsCall {
  public:
-  // `before_wait` runs whenever the call is about to wait for the network. The
-  // other arguments must outlive this.
+  // `before_wait` runs whenever the call is about to wait for the network.
+  // `interrupt` must outlive this.
   RowsCall(
-      const Connection& connection, const Interrupt& interrupt,
+      const Link& link, const Interrupt& interrupt,
       std::function<void()> before_wait = [] {})
-      : connection_(connection),
+      : link_(link.shared_from_this()),
         interrupt_(interrupt),
         before_wait_(std::move(before_wait)) {}
 
@@ -37,8 +38,17 @@ class RowsCall {
   absl::Status Start(v1::StreamRowsRequest request, Transport best,
                      cuda::Gpu* gpu = nullptr);
 
+  // The same for a request that reads the view's values, wherever they are. The
+  // view must outlive this.
+  absl::Status Start(const ViewState& view, v1::StreamRowsRequest request,
+                     Transport best, cuda::Gpu* gpu = nullptr);
+
+  const Link& link() const { return *link_; }
+
   // These are for after that.
-  wire::RowDecoder& rows() { return *rows_; }
+  wire::RowStream& rows() {
+    return shards_ ? static_cast<wire::RowStream&>(*shards_) : *rows_;
+  }
   const Route& route() const { return route_; }
   const std::vector<Mapping>& mappings() const { return mappings_; }
   void Poll() { call_->Poll(); }
@@ -46,6 +56,7 @@ class RowsCall {
   // What to report for a status that arose while reading: the server's own
   // words if the call failed, and else the status with its dataset.
   absl::Status Explain(const absl::Status& status) const {
+    if (shards_ && !shards_->failure().ok()) return shards_->failure();
     return failure_.ok() ? InDataset(status, dataset_) : failure_;
   }
 
@@ -54,12 +65,13 @@ class RowsCall {
   absl::StatusOr<bool> Receive(grpc::ByteBuffer& message);
   absl::Status MapRegions(cuda::Gpu* gpu);
 
-  const Connection& connection_;
+  const std::shared_ptr<const Link> link_;
   const Interrupt& interrupt_;
   const std::function<void()> before_wait_;
 
   std::unique_ptr<Call> call_;
   std::unique_ptr<wire::RowDecoder> rows_;
+  std::unique_ptr<ShardRows> shards_;  // If set, rows_ has only the plan.
   absl::Time started_;
   // Messages, in all.
   int64_t received_ = 0;

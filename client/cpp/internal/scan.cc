@@ -12,19 +12,19 @@
 namespace jagfeed::internal {
 namespace {
 
-using wire::RowDecoder;
+using wire::RowStream;
 
 // Makes the call, and returns read(its rows).
 template <typename Result>
 absl::StatusOr<Result> Scan(
     const ViewState& view, const v1::StreamRowsRequest& request, int fields,
-    absl::FunctionRef<absl::StatusOr<Result>(RowDecoder&)> read) {
+    absl::FunctionRef<absl::StatusOr<Result>(RowStream&)> read) {
   absl::StatusOr<Result> result;
   const Interrupt& interrupt = view.connection->interrupt();
   Transport best = Transport::kSharedMemory;
-  const auto attempt = [&] {
-    RowsCall call(*view.connection, interrupt);
-    JAGFEED_RETURN_IF_ERROR(call.Explain(call.Start(request, best)));
+  const auto attempt = [&](const Link& link) {
+    RowsCall call(link, interrupt);
+    JAGFEED_RETURN_IF_ERROR(call.Explain(call.Start(view, request, best)));
     if (call.rows().header().fields_size() != fields) {
       return wire::MalformedReply("it has the wrong number of fields");
     }
@@ -38,7 +38,7 @@ absl::StatusOr<Result> Scan(
 
 // Calls visit(position, row ids) for each step. They cover the header's rows.
 absl::Status ForEachStep(
-    RowDecoder& rows, absl::FunctionRef<absl::Status(int64_t, RowIds)> visit) {
+    RowStream& rows, absl::FunctionRef<absl::Status(int64_t, RowIds)> visit) {
   Step step;
   for (int64_t position = 0;; position += std::ssize(step.row_ids)) {
     JAGFEED_ASSIGN_OR_RETURN(const bool more, rows.NextStep(step));
@@ -51,7 +51,7 @@ absl::Status ForEachStep(
   }
 }
 
-absl::StatusOr<Tensor> ReadRowIds(RowDecoder& rows) {
+absl::StatusOr<Tensor> ReadRowIds(RowStream& rows) {
   JAGFEED_ASSIGN_OR_RETURN(
       Tensor ids, Tensor::Allocate(DType::kInt64, {rows.header().rows()}));
   JAGFEED_RETURN_IF_ERROR(ForEachStep(rows, [&](int64_t position, RowIds step) {
@@ -61,7 +61,7 @@ absl::StatusOr<Tensor> ReadRowIds(RowDecoder& rows) {
   return ids;
 }
 
-absl::StatusOr<Tensor> ReadShapes(RowDecoder& rows) {
+absl::StatusOr<Tensor> ReadShapes(RowStream& rows) {
   const Shape& shape = rows.schema()[0].shape;
   JAGFEED_ASSIGN_OR_RETURN(
       Tensor shapes,
@@ -76,7 +76,7 @@ absl::StatusOr<Tensor> ReadShapes(RowDecoder& rows) {
   return shapes;
 }
 
-absl::StatusOr<Ragged> ReadSlice(RowDecoder& rows) {
+absl::StatusOr<Ragged> ReadSlice(RowStream& rows) {
   const v1::RowsHeader& header = rows.header();
   JAGFEED_ASSIGN_OR_RETURN(
       const Tensor flat,

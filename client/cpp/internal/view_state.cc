@@ -1,62 +1,44 @@
 #include "jagfeed/client/internal/view_state.h"
 
-#include <algorithm>
 #include <utility>
 
-#include "jagfeed/client/internal/call.h"
+#include "jagfeed/client/internal/upload.h"
 #include "jagfeed/core/base/status.h"
-#include "jagfeed/proto/column_pieces.h"
-#include "jagfeed/proto/transport.h"
+#include "jagfeed/proto/byte_stream.h"
+#include "jagfeed/proto/convert.h"
 
 namespace jagfeed::internal {
-namespace {
 
-absl::Status Upload(Call& call, const std::string& digest,
-                    std::span<const int64_t> positions) {
-  v1::PutPositionsRequest request;
-  request.set_count(std::ssize(positions));
-  request.set_digest(digest);
-  for (bool open = true; open; request.Clear()) {
-    const int64_t count = std::min(std::ssize(positions),
-                                   wire::kMessageBytes / wire::kMaxVarintBytes);
-    wire::Append(positions.first(count), *request.mutable_values());
-    positions = positions.subspan(count);
-    JAGFEED_ASSIGN_OR_RETURN(open, call.Send(request, positions.empty()));
-  }
-  v1::PutPositionsResponse response;
-  return call.ReceiveOnly(response);
-}
-
-}  // namespace
-
-absl::Status ViewState::Retry(const Interrupt& interrupt,
-                              absl::FunctionRef<absl::Status()> attempt) const {
-  return connection->Retry(interrupt, [&] {
+absl::Status ViewState::Retry(const Interrupt& interrupt, Attempt attempt,
+                              Turn turn) const {
+  const auto with_uploads = [&](const Link& link) {
     // Other clients' lists may push ours out again before we have used them.
     constexpr int kUploads = 3;
     for (int uploads = 0;; ++uploads) {
-      absl::Status status = attempt();
+      absl::Status status = attempt(link);
       if (!absl::IsAborted(status)) return status;
       if (uploads == kUploads) {
         return ResourceExhausted(
-            "the server cannot hold all of this view's lists of rows at once");
+            "the server cannot hold all of this view's lists of rows",
+            shards.empty() ? "" : " and shapes", " at once");
       }
-      for (const auto& [digest, list] : lists) {
-        Call call(*connection, "PutPositions", interrupt);
-        JAGFEED_RETURN_IF_ERROR(
-            Upload(call, digest, list.span<const int64_t>()));
-      }
+      JAGFEED_RETURN_IF_ERROR(UploadLists(*this, link, interrupt));
     }
-  });
+  };
+  return connection->Retry(interrupt, with_uploads, turn);
 }
 
 absl::Status ViewState::Ask(const char* method,
                             const google::protobuf::MessageLite& request,
-                            google::protobuf::MessageLite& response) const {
-  return Retry(connection->interrupt(), [&] {
-    return connection->AskOnce(method, request, response,
-                               connection->interrupt());
-  });
+                            google::protobuf::MessageLite& response,
+                            Turn turn) const {
+  const Interrupt& interrupt = connection->interrupt();
+  return Retry(
+      interrupt,
+      [&](const Link& link) {
+        return link.Ask(method, request, response, interrupt);
+      },
+      turn);
 }
 
 absl::StatusOr<v1::Dataset> ViewState::DescribeDataset(
@@ -65,8 +47,13 @@ absl::StatusOr<v1::Dataset> ViewState::DescribeDataset(
   request.set_name(spec.dataset());
   request.set_instance(spec.instance());
   v1::DescribeDatasetResponse response;
-  JAGFEED_RETURN_IF_ERROR(connection->Retry(interrupt, [&] {
-    return connection->AskOnce("DescribeDataset", request, response, interrupt);
+  JAGFEED_RETURN_IF_ERROR(connection->Retry(interrupt, [&](const Link& link) {
+    JAGFEED_RETURN_IF_ERROR(
+        link.Ask("DescribeDataset", request, response, interrupt));
+    const bool same = !spec.has_fingerprint() ||
+                      spec.fingerprint() == response.dataset().fingerprint();
+    return same ? absl::OkStatus()
+                : InDataset(wire::OtherRows(), spec.dataset());
   }));
   return std::move(*response.mutable_dataset());
 }
@@ -83,6 +70,28 @@ absl::Status ViewState::Resolve() {
     spec.set_snapshot_rows(response.snapshot_rows(0));
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<v1::Outline> ViewState::Outline() const {
+  v1::DescribeViewRequest request;
+  *request.mutable_view() = spec;
+  request.set_with_outline(true);
+  v1::DescribeViewResponse response;
+  JAGFEED_RETURN_IF_ERROR(Ask("DescribeView", request, response));
+  const v1::Outline& outline = response.outline();
+  if (outline.rows() != rows || outline.extents_size() != std::ssize(schema))
+    return wire::MalformedReply("its outline is not the view's");
+  return outline;
+}
+
+v1::SavedView ViewState::Save() const {
+  v1::SavedView saved;
+  *saved.mutable_view() = spec;
+  saved.set_address(connection->address());
+  for (const auto& [digest, list] : lists)
+    saved.add_lists(list.data(), list.size());
+  for (const Shard& shard : shards) *saved.add_shards() = shard.view->Save();
+  return saved;
 }
 
 }  // namespace jagfeed::internal

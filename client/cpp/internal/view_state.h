@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -19,20 +20,36 @@ namespace jagfeed::internal {
 // What a View hides from the public headers. Immutable once shared.
 struct ViewState {
   // Connection::Retry, for a call that reads this view. If the server lacks one
-  // of its lists, as after a restart, this uploads them and tries again.
-  absl::Status Retry(const Interrupt& interrupt,
-                     absl::FunctionRef<absl::Status()> attempt) const;
+  // of its lists or its shards' shapes, as after a restart, this uploads them
+  // and tries again.
+  absl::Status Retry(const Interrupt& interrupt, Attempt attempt,
+                     Turn turn = {}) const;
   // A unary call that reads this view.
   absl::Status Ask(const char* method,
                    const google::protobuf::MessageLite& request,
-                   google::protobuf::MessageLite& response) const;
+                   google::protobuf::MessageLite& response,
+                   Turn turn = {}) const;
 
   absl::StatusOr<v1::Dataset> DescribeDataset(const Interrupt& interrupt) const;
   // Checks `spec` on the server, pins its snapshot, and sets `schema` and
   // `rows`.
   absl::Status Resolve();
 
+  // For a resolved view: the same rows, as a shard of a view that spans
+  // servers.
+  absl::StatusOr<v1::Outline> Outline() const;
+
+  v1::SavedView Save() const;
+
+  // A view on another server, which an outline in `spec` stands for.
+  struct Shard {
+    std::shared_ptr<const ViewState> view;
+    v1::Outline outline;
+  };
+
+  // If there are shards, that of the first, which plans.
   std::shared_ptr<const Connection> connection;
+  std::vector<Shard> shards;  // In the order of their rows.
   v1::View spec;
   // The long lists of positions that `spec` names, by digest.
   std::map<std::string, Buffer> lists;

@@ -3,7 +3,7 @@
 from jagfeed import errors
 from jagfeed._batch import Batch
 from jagfeed._chain import Chain
-from jagfeed._client import Client, connect
+from jagfeed._client import Client, connect, load_shards
 from jagfeed._column import Column
 from jagfeed._combine import concat, mix
 from jagfeed._dataset import Dataset
@@ -39,6 +39,7 @@ __all__ = [
     "connect",
     "errors",
     "length",
+    "load_shards",
     "mix",
     "row_id",
     "serve",

@@ -105,12 +105,8 @@ class Client:
             keep_open: Leaves it unsealed.
             progress: Whether to show a bar. Default: in a terminal or a notebook.
         """
-        from jagfeed._files.choice import Choice
-        from jagfeed._files.load import Load
-
-        choice = Choice(columns, dtype, fill, flatten)
-        work = Load(self, _name(name), choice, replace=replace, device=device)
-        return work.run(source, format, keep_open, progress)
+        options = {key: value for key, value in locals().items() if key != "self"}
+        return load_shards([self], **options)[0]
 
     def _create(
         self,
@@ -165,7 +161,7 @@ class Client:
 
 
 def connect(
-    address: str | None = None,
+    address: str | Sequence[str] | None = None,
     *,
     shared_memory: bool = True,
     token: str | os.PathLike[str] | None = None,
@@ -173,6 +169,9 @@ def connect(
     timeout: float | None = 60,
 ) -> Client:
     """Connects to "HOST:PORT" or "unix:PATH". Default: JAGFEED_ADDRESS, or 127.0.0.1:7455.
+
+    A list of addresses, several with commas between, or a name that resolves to several read-only
+    servers, are replicas. Ranks spread over them, and move to another if theirs fails.
 
     Args:
         shared_memory: On the server's host, loaders read values straight from its memory.
@@ -187,9 +186,10 @@ def connect(
         raise _arguments.wrong_type("tls", "a bool or a jagfeed.Tls", tls)
     if address is None:
         address = os.environ.get("JAGFEED_ADDRESS") or DEFAULT_ADDRESS
+    address = ",".join(_arguments.names("address", address))
     secured = Tls() if tls is True else tls
     native = _native.Client.connect(
-        _arguments.text("address", address),
+        address,
         _arguments.seconds("timeout", timeout),
         bool(shared_memory),
         token.strip().encode(errors="backslashreplace").decode() if isinstance(token, str) else "",
@@ -199,6 +199,18 @@ def connect(
     )
     options = {"shared_memory": shared_memory, "token": token, "tls": tls, "timeout": timeout}
     return Client(native, address, options)
+
+
+def load_shards(shards: Sequence[Client], name: str, source: Any, **options: Any) -> list[Dataset]:
+    """As `Client.load`, but each server gets the next even share of the rows.
+
+    `jagfeed.concat` of the parts, in this order, has the rows in theirs.
+    """
+    from jagfeed._files.load import Load
+
+    if not isinstance(shards, Sequence) or not all(isinstance(each, Client) for each in shards):
+        raise _arguments.wrong_type("shards", "a list of clients", shards)
+    return Load(shards, _name(name), **options).run(source)
 
 
 def _name(name: object) -> str:

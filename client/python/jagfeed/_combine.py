@@ -4,17 +4,19 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from jagfeed import _arguments, _native
+from jagfeed._client import Client
 from jagfeed._view import View
 from jagfeed.errors import InvalidArgumentError
 
 
 def concat(parts: Iterable[View]) -> View:
-    """The parts' rows in order. They must be on one server, and have the same fields.
+    """The parts' rows in order. They must have the same fields.
 
-    A row's id is its position among all of them.
+    A row's id is its position among all of them. Parts on several servers are shards: they must
+    be sealed, and give the batches that one server with all their rows would.
     """
     views = _views(parts)
-    return views[0]._derive(_native.concat([view._view for view in views]))
+    return View(_clients(views), _native.concat([view._view for view in views]))
 
 
 def mix(
@@ -49,7 +51,14 @@ def mix(
         _arguments.integer("seed", seed, _arguments.UINT64),
         _arguments.names("length_field", length_field),
     )
-    return views[0]._derive(_native.mix([view._view for view in views], options))
+    return View(_clients(views), _native.mix([view._view for view in views], options))
+
+
+def _clients(views: list[View]) -> list[Client]:
+    by_address: dict[str, Client] = {}
+    for client in (client for view in views for client in view._clients):
+        by_address.setdefault(client.address, client)
+    return [*by_address.values()]
 
 
 def _views(parts: object) -> list[View]:

@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,13 +19,13 @@ class Dataset(View):
     """A named table of fields. It only grows, and a row's id is its position."""
 
     def __init__(self, client: "Client", native: _native.Dataset) -> None:
-        super().__init__(client, native)
+        super().__init__([client], native)
         self._dataset = native
         self._fields = {field.name: field for field in native.schema}
 
     @classmethod
-    def _restore(cls, client: "Client", saved: bytes) -> "Dataset":
-        return cls(client, _native.Dataset(client._native.restore(saved)))
+    def _restore(cls, clients: Sequence["Client"], saved: bytes) -> "Dataset":
+        return cls(clients[0], _native.Dataset(View._restore(clients, saved)._view))
 
     def _summary(self) -> str:
         try:

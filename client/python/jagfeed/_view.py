@@ -31,19 +31,20 @@ class View:
     making one changes nothing for anyone else.
     """
 
-    def __init__(self, client: "Client", native: _native.View) -> None:
-        self._client = client
+    def __init__(self, clients: Sequence["Client"], native: _native.View) -> None:
+        self._clients = clients  # One for each server that it reads. The first plans.
         self._view = native
 
     def _derive(self, native: _native.View) -> "View":
-        return View(self._client, native)
+        return View(self._clients, native)
 
     @classmethod
-    def _restore(cls, client: "Client", saved: bytes) -> "View":
-        return View(client, client._native.restore(saved))
+    def _restore(cls, clients: Sequence["Client"], saved: bytes) -> "View":
+        first, *others = (client._native for client in clients)
+        return View(clients, first.restore(saved, others))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._restore, (self._client, self._view.save())
+        return self._restore, (self._clients, self._view.save())
 
     @property
     def name(self) -> str:

@@ -166,9 +166,10 @@ void BindClient(nb::module_& module) {
            })
       .def("open", BlockingMethod(&Client::Open))
       .def("restore",
-           [](const Client& self, const nb::bytes& bytes) {
+           [](const Client& self, const nb::bytes& bytes,
+              const std::vector<Client>& others) {
              const std::string saved(bytes.c_str(), bytes.size());
-             return Blocking([&] { return self.Restore(saved); });
+             return Blocking([&] { return self.Restore(saved, others); });
            })
       .def("datasets", BlockingMethod(&Client::Datasets))
       .def("drop", BlockingMethod(&Client::Drop));

@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Protocol
 
 import typer
 from rich.console import Console, RenderableType
@@ -28,12 +28,19 @@ class Result:
     shown: list[RenderableType]  # For people.
 
 
+class Connect(Protocol):
+    def __call__(self, *, address: str = ...) -> jagfeed.Client:
+        """By default, to the server that the user named."""
+
+
 def _option(variable: str, text: str) -> Any:
     return typer.Option(envvar=f"JAGFEED_{variable}", help=text)
 
 
 def _connect(
-    address: Annotated[str, _option("ADDRESS", "HOST:PORT or unix:PATH.")] = DEFAULT_ADDRESS,
+    address: Annotated[
+        str, _option("ADDRESS", "HOST:PORT or unix:PATH. For replicas, several with commas.")
+    ] = DEFAULT_ADDRESS,
     token_file: Annotated[
         Path | None, _option("TOKEN_FILE", "Holds the token. Or set JAGFEED_TOKEN.")
     ] = None,
@@ -64,13 +71,14 @@ def _as_json(
 
 
 def command(body: Callable[..., Result]) -> Callable[..., None]:
-    """Gives `body` a client as its first argument, and prints what it returns."""
+    """Gives `body` a `Connect` as its first argument, and prints what it returns."""
     connection = inspect.signature(_connect).parameters
 
     @functools.wraps(body)
     def run(as_json: bool, **options: Any) -> None:
         try:
-            result = body(_connect(**{key: options.pop(key) for key in connection}), **options)
+            connect = functools.partial(_connect, **{key: options.pop(key) for key in connection})
+            result = body(connect, **options)
         except errors.Error as error:
             typer.echo(f"error: {error}", err=True)
             if as_json:

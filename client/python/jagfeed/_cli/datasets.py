@@ -4,36 +4,37 @@ from typing import Annotated
 
 import typer
 
-from jagfeed import Client, errors
+from jagfeed import errors
 from jagfeed._cli import display
-from jagfeed._cli.command import Name, Result, command
+from jagfeed._cli.command import Connect, Name, Result, command
 
 
 @command
-def seal(client: Client, name: Name) -> Result:
+def seal(connect: Connect, name: Name) -> Result:
     """Refuse further pushes to a dataset, for good."""
-    dataset = client[name]
+    dataset = connect()[name]
     dataset.seal()
     return display.summary(dataset)
 
 
 @command
 def move(
-    client: Client,
+    connect: Connect,
     name: Name,
     device: Annotated[str, typer.Argument(help="cuda:N, or cpu for no GPU.", metavar="DEVICE")],
 ) -> Result:
     """Keep a dataset's values on one of the server's GPUs too, or on none."""
-    return display.summary(client[name].to(device))
+    return display.summary(connect()[name].to(device))
 
 
 @command
 def drop(
-    client: Client,
+    connect: Connect,
     name: Name,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
 ) -> Result:
     """Delete a dataset, after asking."""
+    client = connect()
     try:
         dataset = client[name]
         what = f"{name!r}, with its {len(dataset):,} rows"

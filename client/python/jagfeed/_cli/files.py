@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from jagfeed import Client
+from jagfeed import load_shards
 from jagfeed._cli import display
-from jagfeed._cli.command import Name, Result, command
+from jagfeed._cli.command import Connect, Name, Result, command
 
 Progress = Annotated[bool | None, typer.Option(help="Show a bar. By default, in a terminal.")]
 
@@ -18,7 +18,7 @@ def _repeated(metavar: str, text: str) -> Any:
 
 @command
 def load(
-    client: Client,
+    connect: Connect,
     name: Name,
     paths: Annotated[
         list[str], typer.Argument(help="Files, folders, globs or URLs.", metavar="PATH...")
@@ -49,6 +49,12 @@ def load(
     ] = False,
     keep_open: Annotated[bool, typer.Option("--keep-open", help="Do not seal it.")] = False,
     device: Annotated[str, typer.Option(help="cuda:N keeps it on that GPU too.")] = "cpu",
+    shard: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="ADDRESS", help="Repeat it to spread the rows over these servers, in order."
+        ),
+    ] = None,
     progress: Progress = None,
 ) -> Result:
     """Make a dataset from files, whole or not at all.
@@ -58,18 +64,34 @@ def load(
 
     Example: jagfeed load chat 'data/*.parquet' --columns input_ids --dtype input_ids=int32
     """
-    from jagfeed._files.choice import Choice
-    from jagfeed._files.load import Load
-
-    dtypes, fills = _pairs("--dtype", dtype, str), _pairs("--fill", fill, _number)
-    choice = Choice(_split(columns), dtypes, fills, _split(flatten))
-    work = Load(client, name, choice, replace=replace, device=device, command_line=True)
-    return display.summary(work.run(paths, form, keep_open, progress), with_fields=True)
+    parts = load_shards(
+        [connect(address=address) for address in shard] if shard else [connect()],
+        name,
+        paths,
+        columns=_split(columns),
+        dtype=_pairs("--dtype", dtype, str),
+        fill=_pairs("--fill", fill, _number),
+        flatten=_split(flatten),
+        format=form,
+        replace=replace,
+        keep_open=keep_open,
+        device=device,
+        progress=progress,
+        command_line=True,
+    )
+    if not shard:
+        return display.summary(parts[0], with_fields=True)
+    result = Result([], [])
+    for address, part in zip(shard, parts, strict=True):
+        summary = display.summary(part, with_fields=part is parts[-1])
+        result.data.append({"address": address, **summary.data})
+        result.shown.extend([f"{address}: {summary.shown[0]}", *summary.shown[1:]])
+    return result
 
 
 @command
 def export(
-    client: Client,
+    connect: Connect,
     name: Name,
     path: Annotated[str, typer.Argument(help="A file, or its URL.", metavar="PATH")],
     columns: Annotated[list[str] | None, _repeated("FIELD", "Write only this field.")] = None,
@@ -79,7 +101,8 @@ def export(
     """Write a dataset as a Parquet file, which loads back equal."""
     from jagfeed._files.export import export as write
 
-    view = client[name].fields(*_split(columns)) if columns else client[name]
+    dataset = connect()[name]
+    view = dataset.fields(*_split(columns)) if columns else dataset
     rows = write(view, path, replace=replace, shown=progress, command_line=True)
     return Result({"name": name, "rows": rows}, [f"Wrote {rows:,} rows of {name}"])
 

@@ -8,13 +8,13 @@ import typer
 
 from jagfeed import Client, Column, Ragged, View, errors
 from jagfeed._cli import display, lengths
-from jagfeed._cli.command import Name, Result, command
+from jagfeed._cli.command import Connect, Name, Result, command
 
 
 @command
-def ls(client: Client) -> Result:
+def ls(connect: Connect) -> Result:
     """List the datasets."""
-    data, rows = [], []
+    client, data, rows = connect(), [], []
     for name in client.datasets():
         try:
             data.append(display.describe(client[name]))
@@ -31,9 +31,9 @@ def ls(client: Client) -> Result:
 
 
 @command
-def show(client: Client, name: Name) -> Result:
+def show(connect: Connect, name: Name) -> Result:
     """Describe a dataset: its schema, its size, and a histogram of lengths."""
-    dataset = client[name]
+    dataset = connect()[name]
     result = display.summary(dataset, with_fields=True)
     view = dataset[: result.data["rows"]]
     for key, field in dataset.schema.items():
@@ -46,7 +46,7 @@ def show(client: Client, name: Name) -> Result:
 
 @command
 def get(
-    client: Client,
+    connect: Connect,
     column: Annotated[str, typer.Argument(help="A dataset's field.", metavar="NAME.FIELD")],
     subscript: Annotated[
         str, typer.Argument(help="As in NumPy, with rows on the first axis.", metavar="SUBSCRIPT")
@@ -57,7 +57,7 @@ def get(
 
     Example: jagfeed get chat.tokens '[0:3, -5:]'
     """
-    found = _find_column(client, column)
+    found = _find_column(connect(), column)
     if text and found.dtype != np.uint8:
         raise errors.InvalidArgumentError(f"--text is for uint8 fields, and this is {found.dtype}")
     sliced = found[subscript]
@@ -68,7 +68,7 @@ def get(
 
 @command
 def plan(
-    client: Client,
+    connect: Connect,
     name: Name,
     max_tokens: Annotated[int | None, typer.Option(min=1, help="For each rank's batch.")] = None,
     batch_size: Annotated[int | None, typer.Option(min=1, help="Rows for each rank.")] = None,
@@ -87,7 +87,7 @@ def plan(
     """
     if max_tokens is None and batch_size is None:
         raise typer.BadParameter("pass --max-tokens, --batch-size or both")
-    dataset = client[name]
+    dataset = connect()[name]
     varying = (key for key, each in dataset.schema.items() if each.shape[:1] == (-1,))
     if (field := field or next(varying, None)) is None or not len(dataset):
         raise errors.InvalidArgumentError(f"dataset {name!r} has no rows whose lengths vary")

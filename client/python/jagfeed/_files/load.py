@@ -1,10 +1,11 @@
 """Streams sources into a draft, which is published only when all of them are in."""
 
 import contextlib
+import time
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,12 +13,13 @@ import pyarrow as pa
 
 from jagfeed._dataset import Dataset
 from jagfeed._field import Field
-from jagfeed._files import progress, sources
+from jagfeed._files import sources
 from jagfeed._files.ahead import ReadAhead
 from jagfeed._files.cells import Cells
 from jagfeed._files.choice import Choice
 from jagfeed._files.faults import LEAVE_OUT, FaultError, Remedy
 from jagfeed._files.inference import Form
+from jagfeed._files.progress import bar
 from jagfeed._files.source import Block, Part, Source
 from jagfeed.errors import AlreadyExistsError, Error, FileError, InvalidArgumentError
 
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 
 _MOST_THREADS = 8
 _BLOCKS_AHEAD = 4  # In each part.
+_KEEP_ALIVE_SECONDS = 10  # A shard would drop its draft while it waits for its turn.
 _UNREADABLE = (pa.ArrowException, ValueError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
@@ -40,66 +43,85 @@ class Load:
 
     def __init__(
         self,
-        client: "Client",
+        shards: Sequence["Client"],
         name: str,
-        choice: Choice,
         *,
-        replace: bool,
-        device: object,
+        columns: Any = None,
+        dtype: Any = None,
+        fill: Any = None,
+        flatten: Any = None,
+        format: str | None = None,
+        replace: bool = False,
+        keep_open: bool = False,
+        device: object = "cpu",
+        progress: bool | None = None,
         command_line: bool = False,
     ) -> None:
-        self._new_draft = partial(client.draft, name, replace=replace, device=device)
-        self._taken = not replace and name in client.datasets()
-        self._name = name
-        self._choice = choice
+        if not shards or len({client.address for client in shards}) < len(shards):
+            raise InvalidArgumentError("there must be at least one shard, and none twice")
+        if not replace and any(name in client.datasets() for client in shards):
+            remedy = Remedy("replace", "to swap it for the new one").spell(command_line)
+            raise AlreadyExistsError(f"dataset {name!r} exists already; pass {remedy}")
+        self._drafters = [partial(c.draft, name, replace=replace, device=device) for c in shards]
+        self._bar = partial(bar, f"Loading {name}", shown=progress)
+        self._choice = Choice(columns, dtype, fill, flatten)
+        self._format = format
+        self._keep_open = keep_open
         self._command_line = command_line
         self._forms: defaultdict[str, Form] = defaultdict(Form)
         self._first_rows: defaultdict[Source | None, int] = defaultdict(int)
 
-    def run(self, given: Any, form: str | None, keep_open: bool, shown: bool | None) -> Dataset:
-        if self._taken:
-            remedy = Remedy("replace", "to swap it for the new one").spell(self._command_line)
-            raise AlreadyExistsError(f"dataset {self._name!r} exists already; pass {remedy}")
+    def run(self, given: Any) -> list[Dataset]:
+        """The part on each shard."""
         with self._blamed(None):
-            found = sources.find(given, form)
+            found = sources.find(given, self._format)
         total = sum(source.weight for source in found)
-        with progress.bar(f"Loading {self._name}", total, shown) as report:
+        if len(self._drafters) > 1 and not total:
+            raise InvalidArgumentError("only data of a known size can be spread over shards")
+        with self._bar(total) as report:
             while True:
                 with contextlib.suppress(_WidenedError), contextlib.ExitStack() as publishing:
-                    draft = self._pass(found, publishing, report)
+                    drafts = self._pass(found, total, publishing, report)
                     with self._blamed(None):
                         self._choice.check_names(self._forms)
-                    if not keep_open:
+                    for draft in [] if self._keep_open else drafts:
                         draft.seal()
-                    return draft
+                    return drafts
 
     def _pass(
         self,
         found: list[Source],
+        total: float,
         publishing: contextlib.ExitStack,
         report: Callable[[float, int], None],
-    ) -> Dataset:
-        """A draft with every row."""
+    ) -> list[Dataset]:
+        """Drafts with every row. Each shard gets the next even share of the sources."""
+
+        def new_drafts() -> list[Dataset]:
+            return [publishing.enter_context(drafter(schema)) for drafter in self._drafters]
+
         schema: dict[str, Field] = {}
-        draft, first_schema, done, rows = None, schema, 0.0, 0
+        drafts: list[Dataset] = []
+        done, rows, used = 0.0, 0, time.monotonic()
         self._first_rows.clear()
         with ReadAhead() as ahead:
             for source, block, columns in self._blocks(found, ahead):
                 with self._blamed(source, block):
                     schema = self._widen(block, columns, is_first=rows == 0) or schema
-                    if draft is None and len(block.table):
-                        draft = publishing.enter_context(self._new_draft(first_schema := schema))
-                    if draft is not None and len(block.table) and schema == first_schema:
+                    if len(block.table) and (drafts := drafts or new_drafts())[0].schema == schema:
+                        share = (done + block.weight / 2) / (total or 1)
+                        draft = drafts[min(int(share * len(drafts)), len(drafts) - 1)]
                         draft.extend({key: columns[key].to_column(schema[key]) for key in schema})
+                        if time.monotonic() - used > _KEEP_ALIVE_SECONDS:
+                            used = time.monotonic()
+                            list(map(len, drafts))
                 self._first_rows[source] += len(block.table)
                 report(done := done + block.weight, rows := rows + len(block.table))
         if not schema:
             raise InvalidArgumentError(f"{found[0].name!r}: it has no rows and no columns")
-        if draft is None:
-            return publishing.enter_context(self._new_draft(schema))
-        if schema == first_schema:
-            return draft
-        raise _WidenedError
+        if drafts and drafts[0].schema != schema:
+            raise _WidenedError
+        return drafts or new_drafts()
 
     def _blocks(
         self, found: list[Source], ahead: ReadAhead

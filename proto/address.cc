@@ -1,4 +1,4 @@
-#include "jagfeed/server/address.h"
+#include "jagfeed/proto/address.h"
 
 #include <netdb.h>
 #include <sys/socket.h>
@@ -10,13 +10,14 @@
 #include "absl/strings/strip.h"
 #include "jagfeed/core/base/status.h"
 
-namespace jagfeed::server {
+namespace jagfeed::wire {
 
-absl::StatusOr<Address> Address::Resolve(const std::string& text) {
+absl::StatusOr<std::vector<Address>> Address::Resolve(const std::string& text) {
   if (absl::string_view path = text;
       absl::ConsumePrefix(&path, "unix:") && !path.empty()) {
     absl::ConsumePrefix(&path, "//");
-    return Address{.socket_path = std::string(path), .local = true};
+    return std::vector{
+        Address{.socket_path = std::string(path), .local = true}};
   }
 
   constexpr int kLastPort = 65535;
@@ -30,31 +31,32 @@ absl::StatusOr<Address> Address::Resolve(const std::string& text) {
   const std::string host(absl::StripSuffix(
       absl::StripPrefix(absl::string_view(text).substr(0, colon), "["), "]"));
 
+  addrinfo hints = {};
+  hints.ai_socktype = SOCK_STREAM;
   addrinfo* found = nullptr;
-  if (const int error = getaddrinfo(host.c_str(), nullptr, nullptr, &found)) {
+  if (const int error = getaddrinfo(host.c_str(), nullptr, &hints, &found)) {
     return InvalidArgument("cannot resolve ", Quoted(host), ": ",
                            gai_strerror(error));
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found,
                                                              freeaddrinfo);
-  // IPv4 if the name has it: clients try both, and some machines lack IPv6.
-  const addrinfo* chosen = found;
-  while (chosen != nullptr && chosen->ai_family != AF_INET) {
-    chosen = chosen->ai_next;
+  std::vector<Address> ipv4;
+  std::vector<Address> ipv6;
+  for (const addrinfo* each = found; each != nullptr; each = each->ai_next) {
+    std::array<char, NI_MAXHOST> numeric = {};
+    getnameinfo(each->ai_addr, each->ai_addrlen, numeric.data(), numeric.size(),
+                nullptr, 0, NI_NUMERICHOST);
+    const bool is_ipv4 = each->ai_family == AF_INET;
+    address.host = is_ipv4 ? std::string(numeric.data())
+                           : absl::StrCat("[", numeric.data(), "]");
+    address.local = address.host.starts_with("127.") || address.host == "[::1]";
+    (is_ipv4 ? ipv4 : ipv6).push_back(address);
   }
-  if (chosen == nullptr) chosen = found;
-  std::array<char, NI_MAXHOST> numeric = {};
-  getnameinfo(chosen->ai_addr, chosen->ai_addrlen, numeric.data(),
-              numeric.size(), nullptr, 0, NI_NUMERICHOST);
-  address.host = chosen->ai_family == AF_INET
-                     ? std::string(numeric.data())
-                     : absl::StrCat("[", numeric.data(), "]");
-  address.local = address.host.starts_with("127.") || address.host == "[::1]";
-  return address;
+  return ipv4.empty() ? ipv6 : ipv4;
 }
 
 std::string Address::ToString() const {
   return is_unix() ? "unix:" + socket_path : absl::StrCat(host, ":", port);
 }
 
-}  // namespace jagfeed::server
+}  // namespace jagfeed::wire

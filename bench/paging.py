@@ -24,6 +24,7 @@ from jagfeed._server import _executable
 LIMIT = 512 << 20
 ROW = 256  # Of int32.
 BATCH = 64
+MOST_SECONDS = 120
 
 
 @contextlib.contextmanager
@@ -70,6 +71,8 @@ def epoch(inside: list[str], folder: Path) -> float:
             for batch in dataset.batches(BATCH, shuffle=True):
                 assert np.array_equal(batch["x"][:, -1], batch.row_ids)
                 rows += len(batch.row_ids)
+                if time.perf_counter() - start > MOST_SECONDS:
+                    raise TimeoutError(f"only {rows:,} rows came in {MOST_SECONDS} s")
             assert rows == len(dataset)
             return rows / (time.perf_counter() - start)
         finally:

@@ -172,6 +172,8 @@ def _blame(name: str, values: list[Any], lines: list[int]) -> FaultError:
         problem = "jagfeed has no type for an object"
         remedies[:0] = [Remedy("columns", "to choose a member", f"{name}.{k}") for k in value][:1]
     else:
-        others = "" if _array([value]) is None else " and the earlier rows"
+        earlier = next(filter(None, values[:row]), None)
+        alone = _array([value]) is None
+        others = "" if alone else f" and earlier rows such as {reprlib.repr(earlier)}"
         problem = f"no one type holds {reprlib.repr(value)}{others} exactly"
     return FaultError(problem, *remedies, column=name, row=row, line=lines[row])

@@ -11,6 +11,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
@@ -58,8 +59,7 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(absl CONFIG REQUIRED)
-find_package(Protobuf REQUIRED)
-find_package(gRPC CONFIG REQUIRED)
+find_package(gRPC CONFIG REQUIRED)  # It finds the Protobuf that it was built with.
 
 # Headers are included by the paths that they have when installed.
 set(JAGFEED_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)
@@ -73,6 +73,7 @@ add_subdirectory(core)
 add_subdirectory(proto)
 add_subdirectory(server)
 add_subdirectory(client/cpp)
+add_subdirectory(packaging)
 if(SKBUILD)  # Built by pip.
   add_subdirectory(client/python)
 endif()

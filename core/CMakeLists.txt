@@ -10,7 +10,7 @@ endif()
 add_library(jagfeed_core STATIC ${sources})
 target_compile_features(jagfeed_core PUBLIC cxx_std_20)
 target_include_directories(jagfeed_core
-  PUBLIC ${JAGFEED_INCLUDE_DIR}
+  PUBLIC $<BUILD_INTERFACE:${JAGFEED_INCLUDE_DIR}>
   PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(jagfeed_core PUBLIC
   absl::cleanup absl::function_ref absl::inlined_vector absl::status

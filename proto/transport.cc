@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <mutex>
+#include <tuple>
 
 #include "grpc/grpc.h"
 #include "grpcpp/support/proto_buffer_reader.h"
@@ -42,7 +43,8 @@ absl::Status FromGrpc(const grpc::Status& status) {
 
 grpc::ByteBuffer Serialize(const google::protobuf::MessageLite& message) {
   const grpc::Slice slice(message.ByteSizeLong());
-  message.SerializeWithCachedSizesToArray(const_cast<uint8_t*>(slice.begin()));
+  std::ignore = message.SerializeWithCachedSizesToArray(
+      const_cast<uint8_t*>(slice.begin()));
   return {&slice, 1};
 }
 

@@ -12,9 +12,3 @@ add_executable(jagfeed-server main.cc)
 target_link_libraries(jagfeed-server PRIVATE jagfeed_server CLI11::CLI11)
 target_compile_definitions(jagfeed-server PRIVATE
   JAGFEED_VERSION="${PROJECT_VERSION}")
-
-if(SKBUILD)
-  install(TARGETS jagfeed-server DESTINATION ${SKBUILD_SCRIPTS_DIR})
-else()
-  install(TARGETS jagfeed-server)
-endif()

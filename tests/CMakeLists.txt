@@ -71,3 +71,11 @@ add_dependencies(checks quickstart)
 add_dependencies(client_test quickstart)
 target_compile_definitions(client_cases PRIVATE
   QUICKSTART_PATH="$<TARGET_FILE:quickstart>")
+
+if(NOT JAGFEED_SANITIZE)
+  add_dependencies(checks jagfeed-server)
+  add_test(NAME install
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/run ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR}
+            -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} "-DCMAKE_PREFIX_PATH=${CMAKE_PREFIX_PATH}")
+  set_tests_properties(install PROPERTIES TIMEOUT 240)
+endif()

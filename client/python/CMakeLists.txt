@@ -10,5 +10,10 @@ target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 nanobind_add_stub(native_stub MODULE _native OUTPUT _native.pyi
   PYTHON_PATH $<TARGET_FILE_DIR:_native> DEPENDS _native)
 
-install(TARGETS _native DESTINATION jagfeed)
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME python)
+install(TARGETS _native jagfeed-server DESTINATION jagfeed)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/_native.pyi DESTINATION jagfeed)
+install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY
+  COMMAND [[${Python_EXECUTABLE}]] [[${PROJECT_SOURCE_DIR}/packaging/isolate.py]]
+          jagfeed.libs jagfeed/$<TARGET_FILE_NAME:_native> jagfeed/jagfeed-server
+  WORKING_DIRECTORY \"\${CMAKE_INSTALL_PREFIX}\")")

@@ -15,7 +15,7 @@ import pytest
 import jagfeed
 
 ROOT = Path(__file__).resolve().parents[2]
-SERVER = Path(sys.executable).with_name("jagfeed-server")
+SERVER = jagfeed._server._executable()
 ANY_PORTS = {"JAGFEED_LISTEN": "127.0.0.1:0", "JAGFEED_METRICS_LISTEN": "127.0.0.1:0"}
 DTYPES = ["bool", "float16", "bfloat16", "float32", "float64"] + [
     f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)

@@ -1,13 +1,14 @@
 import atexit
 import contextlib
 import functools
-import importlib.metadata
 import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 
+from jagfeed import _native
 from jagfeed.errors import Error
 
 _READY = re.compile(r"metrics on (\S+), listening on (.+)\n")
@@ -81,9 +82,14 @@ def serve(data_dir: str | os.PathLike[str] | None = None, listen: str | None = N
     return Server(data_dir, listen)
 
 
+def main() -> None:
+    """The `jagfeed-server` command."""
+    os.execv(_executable(), ["jagfeed-server", *sys.argv[1:]])
+
+
 def _executable() -> str:
-    files = importlib.metadata.files("jagfeed") or []
-    return next(str(file.locate()) for file in files if file.name == "jagfeed-server")
+    # It lies in the package, to share the extension's libraries.
+    return os.path.join(os.path.dirname(_native.__file__), "jagfeed-server")
 
 
 def _stop(process: "subprocess.Popen[str]", folder: str | None, owner: int) -> None:

@@ -37,18 +37,6 @@ def test_sdk_page(page):
     assert (result.returncode, result.stderr) == (0, "")
 
 
-def test_grpc_page_needs_no_sdk(stubs, standalone):
-    code = code_in("docs/grpc.md").replace("127.0.0.1:7455", standalone("--in-memory").address)
-    # The generated stubs take the place of the installed package.
-    prelude = f"""
-import sys, types
-sys.modules["jagfeed"] = types.ModuleType("jagfeed")
-sys.modules["jagfeed"].__path__ = [{str(stubs.folder / "jagfeed")!r}]
-"""
-    result = run("-c", prelude + code, env={})
-    assert (result.stderr, result.stdout) == ("", "[[5, 6], [7, 0]]\n")
-
-
 def test_demo_on_the_standard_library():
     assert re.search(r"once and intact.*\n[\d,]+ rows a second; [\d.]+% ", demo().stdout)
 

@@ -1,5 +1,7 @@
 """Ragged tensor datasets on a server, fed to trainers as shuffled, padded batches."""
 
+import pkgutil
+
 from jagfeed import errors
 from jagfeed._batch import Batch
 from jagfeed._chain import Chain
@@ -17,6 +19,9 @@ from jagfeed._tls import Tls
 from jagfeed._view import View
 from jagfeed._writer import Writer
 from jagfeed.errors import Error
+
+# gRPC stubs that a user generates are in `jagfeed.v1`, which this package would otherwise hide.
+__path__ = pkgutil.extend_path(__path__, __name__)
 
 __all__ = [
     "Batch",

@@ -17,7 +17,7 @@ dependencies:
   - openssl
   - pip
   - prometheus-cpp
-  - python
+  - python=3.13  # The pinned Python packages have wheels for it.
   - spdlog
   - xxhash
   - zlib

@@ -5,14 +5,16 @@ import os
 import pty
 import socket
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
-from support import ANY_PORTS, SERVER
+from support import ANY_PORTS
 
 import jagfeed
 from jagfeed import Field
 
-COMMAND = SERVER.with_name("jagfeed")
+COMMAND = Path(sys.executable).with_name("jagfeed")
 ROWS = [[*range(1 + n % 40)] for n in range(400)]
 
 

@@ -34,7 +34,11 @@ def check_commands():
     flags = ["--in-memory", "--listen", address, "--metrics-listen", "127.0.0.1:0"]
     with subprocess.Popen([SCRIPTS / "jagfeed-server", *flags, "--log-level", "warning"]) as server:
         try:
-            assert jagfeed.connect(address).datasets() == []
+            client = jagfeed.connect(address)
+            assert "load" in output_of(SCRIPTS / "jagfeed", "--help")
+            Path("rows.jsonl").write_text('{"x": [1, 2]}\n{"x": [3]}\n')
+            output_of(SCRIPTS / "jagfeed", "load", "d", "rows.jsonl", "--address", address)
+            assert client["d"]["x"][:].tolist() == [[1, 2], [3]]
         finally:
             server.terminate()
     assert server.returncode == 0

@@ -23,7 +23,7 @@ flags += ["--tls-cert", CERTIFICATE, "--tls-key", "key", "--log-level", "warning
 server = subprocess.Popen(["/venv/bin/jagfeed-server", *flags], stdout=subprocess.PIPE, text=True)
 connect = [sys.executable, "-c", CONNECT, server.stdout.readline().split()[-1]]
 
-assert "CERTIFICATE_VERIFY_FAILED" in run(*connect).stderr
+assert "certificate verify failed" in run(*connect).stderr
 run("update-ca-certificates").check_returncode()
 subprocess.run(connect, check=True)
 print("TLS trusts the system's authorities.")

@@ -17,7 +17,7 @@ from pathlib import Path
 
 # The C and C++ runtimes, zlib and OpenSSL have stable interfaces, and stay the system's.
 PRIVATE = re.compile(
-    "lib(absl|address_sorting|cares|civetweb|gpr|grpc|prometheus|protobuf|re2|upb|utf8)"
+    "lib(absl|address_sorting|cares|civetweb|fmt|gpr|grpc|prometheus|protobuf|re2|spdlog|upb|utf8)"
 )
 
 
@@ -36,16 +36,20 @@ def symbols_in(libraries: Iterable[Path]) -> set[str]:
 
 
 def isolate(folder: Path, binaries: list[Path]) -> None:
+    # Where the build found libraries, if not in the system's folders.
+    elsewhere = re.findall(r"[^:\n]+", run("patchelf", "--print-rpath", binaries[0]))
     libraries = libraries_of(binaries)
-    private = {name: path for name, path in libraries.items() if PRIVATE.match(name)}
+    private = {
+        name: path
+        for name, path in libraries.items()
+        # A newer C++ runtime, such as conda's, would lose to the system's if that was loaded first.
+        if PRIVATE.match(name) or (name.startswith("libstdc++") and str(path.parent) in elsewhere)
+    }
     shared = [path for name, path in libraries.items() if name not in private]
     copies = {name: folder / name.replace("lib", "libjagfeed-", 1) for name in private}
-    # Where the build found the libraries that are not copied, if not in the system's folders.
-    elsewhere = filter(None, run("patchelf", "--print-rpath", binaries[0]).splitlines())
-    search = ":".join([f"$ORIGIN/../{folder.name}", *elsewhere])
 
     folder.mkdir()
-    edits = ["--set-rpath", search]
+    edits = ["--set-rpath", ":".join([f"$ORIGIN/../{folder.name}", *elsewhere])]
     for name, copy in copies.items():
         shutil.copyfile(private[name], copy)
         run("patchelf", "--set-soname", copy.name, copy)

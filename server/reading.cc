@@ -10,16 +10,11 @@
 #include "jagfeed/proto/convert_view.h"
 
 namespace jagfeed::server {
-namespace {
 
-Reading PagedIfNeeded(Reading reading) {
-  reading.paged = OutgrowsMemory(*reading.view);
-  if (reading.paged)
-    reading.steps = WithPaging(reading.view, std::move(reading.steps));
+Reading Paged(Reading reading) {
+  reading.steps = WithPaging(reading.view, std::move(reading.steps));
   return reading;
 }
-
-}  // namespace
 
 absl::StatusOr<Reading> ResolveBatch(const Resolver& resolver,
                                      const v1::GetBatchRequest& request) {
@@ -39,7 +34,7 @@ absl::StatusOr<Reading> ResolveBatch(const Resolver& resolver,
                           ValueBytes(view.schema()[field], step.step_rows,
                                      view.source(field).Extents(step.row_ids)));
   }
-  return PagedIfNeeded(
+  return Paged(
       {resolved.view, Listed({std::move(step)}), std::move(layout), bytes});
 }
 
@@ -47,7 +42,7 @@ absl::StatusOr<Reading> ResolveEpoch(const Planner& planner,
                                      const v1::Epoch& epoch) {
   JAGFEED_ASSIGN_OR_RETURN(const PlannedEpoch planned, planner.Plan(epoch));
   planner.PlanAhead(epoch, planned);
-  return PagedIfNeeded(
+  return Paged(
       {planned.view,
        StepsOf(planned.rest, planned.start.position, epoch.plan().rank()),
        planned.layout, kSaturated, planned.start});
@@ -66,8 +61,7 @@ absl::StatusOr<Reading> ResolveShard(const Resolver& resolver,
     steps.push_back({.row_ids = {rest.begin(), rest.begin() + size}});
     rest = rest.subspan(size);
   }
-  return PagedIfNeeded(
-      {std::move(view), Listed(std::move(steps)), /*layout=*/nullptr});
+  return Paged({std::move(view), Listed(std::move(steps)), /*layout=*/nullptr});
 }
 
 absl::StatusOr<FieldSlice> ResolveSlice(const Resolver& resolver,

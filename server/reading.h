@@ -25,8 +25,10 @@ struct Reading {
   BatchLayout layout;
   int64_t value_bytes = kSaturated;  // For a batch or a slice.
   std::optional<Cursor> start = {};  // For an epoch.
-  bool paged = false;                // Whether it outgrows memory.
 };
+
+// For one that reads values. These three apply it themselves.
+Reading Paged(Reading reading);
 
 absl::StatusOr<Reading> ResolveBatch(const Resolver& resolver,
                                      const v1::GetBatchRequest& request);

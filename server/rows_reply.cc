@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "jagfeed/core/base/status.h"
+#include "jagfeed/core/plan/paging.h"
 #include "jagfeed/core/plan/simple_steps.h"
 #include "jagfeed/proto/convert_view.h"
 #include "jagfeed/proto/row_stream.h"
@@ -61,7 +62,7 @@ absl::StatusOr<Reading> Resolve(const Planner& planner,
         all_of(std::make_shared<ResolvedView>(std::move(slice.view)));
     reading.value_bytes = SaturatingMultiply(
         slice.elements, SizeOf(reading.view->schema()[0].dtype));
-    return reading;
+    return Paged(std::move(reading));
   }
   return request.has_batch() ? ResolveBatch(resolver, request.batch())
                              : ResolveEpoch(planner, request.epoch());
@@ -77,9 +78,10 @@ OpenedReply OpenReply(const Planner& planner,
   if (reading.start) *header.mutable_cursor() = wire::ToProto(*reading.start);
   const v1::Sharing& sharing = request.sharing();
   // A client's own page faults would undo the paging.
-  if (request.has_sharing() && !header.omits_values() && !reading.paged &&
+  if (request.has_sharing() && !header.omits_values() &&
       reading.value_bytes >= sharing.least_bytes() &&
-      sharing.unless_server() != hand_over.server_id()) {
+      sharing.unless_server() != hand_over.server_id() &&
+      !OutgrowsMemory(*reading.view)) {
     header.set_socket(hand_over.socket());
     header.set_server(hand_over.server_id());
   }

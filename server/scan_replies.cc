@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "jagfeed/core/base/status.h"
+#include "jagfeed/core/plan/paging.h"
 #include "jagfeed/core/plan/simple_steps.h"
 #include "jagfeed/core/view/field_reader.h"
 #include "jagfeed/proto/column_pieces.h"
@@ -56,7 +57,7 @@ class SliceReply final : public Reply {
  public:
   explicit SliceReply(FieldSlice slice)
       : view_(std::make_shared<ResolvedView>(std::move(slice.view))),
-        blocks_(PlanScan(view_)),
+        blocks_(WithPaging(view_, PlanScan(view_))),
         varies_(slice.shape.varying_axes() > 0) {
     const Field& field = view_->schema()[0];
     pieces_.Add({field.name, field.dtype, std::move(slice.shape), {}, {}});

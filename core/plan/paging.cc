@@ -59,6 +59,7 @@ bool OutgrowsMemory(const ResolvedView& view) {
 
 std::unique_ptr<StepSource> WithPaging(std::shared_ptr<const ResolvedView> view,
                                        std::unique_ptr<StepSource> steps) {
+  if (!OutgrowsMemory(*view)) return steps;
   return std::make_unique<PagedSteps>(std::move(view), std::move(steps));
 }
 

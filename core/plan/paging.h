@@ -13,9 +13,9 @@ namespace jagfeed {
 // Whether its datasets cannot all stay in this process's memory.
 bool OutgrowsMemory(const ResolvedView& view);
 
-// The same steps, whose rows are asked of the disk a little before they are
-// read. Left to page faults, shuffled rows would come one at a time, each with
-// neighbours that are evicted before their turn.
+// The same steps. If the view outgrows memory, their rows are asked of the disk
+// a little before they are read. Left to page faults, shuffled rows would come
+// one at a time, each with neighbours that are evicted before their turn.
 std::unique_ptr<StepSource> WithPaging(std::shared_ptr<const ResolvedView> view,
                                        std::unique_ptr<StepSource> steps);
 

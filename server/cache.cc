@@ -27,6 +27,11 @@ void Cache::Forget(const std::string& instance) {
   }
 }
 
+void Cache::Welcome(const std::string& instance) {
+  const std::lock_guard lock(mutex_);
+  std::erase(forgotten_, instance);
+}
+
 std::shared_ptr<Cache::Entry> Cache::Touch(
     const Key& key, const std::vector<std::string>& instances) {
   Entries gone;

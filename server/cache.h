@@ -50,6 +50,8 @@ class Cache {
 
   // Lets go of all that refers to a dataset, so that its files are freed.
   void Forget(const std::string& instance);
+  // For one that has come back, as a copy may.
+  void Welcome(const std::string& instance);
 
  private:
   using Key = std::pair<std::type_index, Digest>;

@@ -57,9 +57,9 @@ absl::StatusOr<std::unique_ptr<Catalog>> Catalog::Open(
   return catalog;
 }
 
-void Catalog::OnGone(std::function<void(const std::string&)> notify) {
+void Catalog::Watch(Watcher watcher) {
   const std::lock_guard volume_lock(volume_mutex_);
-  on_gone_ = std::move(notify);
+  watcher_ = std::move(watcher);
 }
 
 absl::StatusOr<std::shared_ptr<Store>> Catalog::Create(const std::string& name,
@@ -204,9 +204,9 @@ void Catalog::Replace(const std::string& name,
   if (entry) datasets_.emplace(name, *entry);
   if (entry && entry->ok()) by_instance_.emplace(InstanceOf(***entry), **entry);
   lock.unlock();
-  if (gone == nullptr) return;
-  gone->Close(NotFound("it was dropped"));
-  if (on_gone_) on_gone_(InstanceOf(*gone));
+  if (gone != nullptr) gone->Close(NotFound("it was dropped"));
+  if (watcher_ && gone != nullptr) watcher_(InstanceOf(*gone), false);
+  if (watcher_ && entry && entry->ok()) watcher_(InstanceOf(***entry), true);
 }
 
 absl::Status Catalog::DropDraft(const std::string& name) {

@@ -44,8 +44,10 @@ class Catalog {
 
   bool read_only() const { return volume_->read_only(); }
 
-  // `notify` gets the instance of each dataset that is dropped or replaced.
-  void OnGone(std::function<void(const std::string&)> notify);
+  // It gets the instance of each dataset that comes or goes.
+  using Watcher =
+      std::function<void(const std::string& instance, bool present)>;
+  void Watch(Watcher watcher);
 
   // If this very instance exists already, returns it.
   absl::StatusOr<std::shared_ptr<Store>> Create(const std::string& name,
@@ -97,7 +99,7 @@ class Catalog {
   // Guards this group, and is held through each create and drop. Taken first.
   std::mutex volume_mutex_;
   const std::unique_ptr<Volume> volume_;
-  std::function<void(const std::string&)> on_gone_;
+  Watcher watcher_;
 
   mutable std::mutex mutex_;  // Guards these. Never held during I/O.
   std::map<std::string, Entry> datasets_;

@@ -137,6 +137,9 @@ absl::StatusOr<Resolved> Resolver::Combine(
   if (view.has_mix()) {
     const Digest digest = DigestOf(AsBytes(view.mix().SerializeAsString()));
     whole.data.fingerprint = Mix(whole.data.fingerprint, digest.low);
+    // Unlike a plain join, its draws depend on where each part ends.
+    for (const auto& part : parts)
+      whole.data.fingerprint = Mix(whole.data.fingerprint, part->rows());
     whole.key = Chain(Chain(whole.key, digest), epoch);
   }
   JAGFEED_ASSIGN_OR_RETURN(
@@ -241,9 +244,9 @@ absl::StatusOr<std::shared_ptr<const ResolvedView>> Resolver::ResolveShard(
   const auto on_fields = [](const v1::Operation& by) {
     return by.has_fields() || by.has_transform();
   };
-  if (request.operations_size() > kMaxOperations ||
+  if (request.operations_size() > 2 * kMaxOperations ||
       !std::ranges::all_of(request.operations(), on_fields)) {
-    return InvalidArgument("a shard takes up to ", kMaxOperations,
+    return InvalidArgument("a shard takes up to ", 2 * kMaxOperations,
                            " operations, on fields only");
   }
   JAGFEED_ASSIGN_OR_RETURN(Resolved part,

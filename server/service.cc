@@ -66,10 +66,11 @@ class Service final : public Base {
         push_timeout_(std::chrono::ceil<std::chrono::milliseconds>(
             std::chrono::duration<double>(options.push_timeout_seconds))),
         max_streams_(options.max_streams) {
-    catalog_.OnGone(
-        [this](const std::string& instance) { cache_.Forget(instance); });
+    catalog_.Watch([this](const std::string& instance, bool present) {
+      present ? cache_.Welcome(instance) : cache_.Forget(instance);
+    });
   }
-  ~Service() override { catalog_.OnGone(nullptr); }
+  ~Service() override { catalog_.Watch(nullptr); }
 
   grpc::Status CreateDataset(Context* context,
                              const v1::CreateDatasetRequest* request,

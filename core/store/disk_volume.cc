@@ -6,6 +6,7 @@
 #include <system_error>
 #include <utility>
 
+#include "jagfeed/core/base/hash.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/core/store/volume.h"
 
@@ -112,10 +113,9 @@ class DiskVolume final : public Volume {
   }
 
   absl::Status Remove(const std::string& dataset) override {
-    const absl::Status moved =
-        Move(Folder(dataset, kPublished), Folder(dataset, kTemporary));
-    // Someone may have removed it by hand.
-    return moved.ok() || absl::IsNotFound(moved) ? Abandon(dataset) : moved;
+    JAGFEED_RETURN_IF_ERROR(SetAside(dataset));
+    Sweep();
+    return absl::OkStatus();
   }
 
   // Network file systems cannot exchange two folders. So this first step
@@ -127,10 +127,7 @@ class DiskVolume final : public Volume {
   }
 
   absl::Status Recover() {
-    JAGFEED_ASSIGN_OR_RETURN(const auto leftovers, Find(kTemporary));
-    for (const std::string& dataset : leftovers) {
-      JAGFEED_RETURN_IF_ERROR(Abandon(dataset));
-    }
+    Sweep();
     JAGFEED_ASSIGN_OR_RETURN(const auto successors, Find(kSuccessor));
     for (const std::string& dataset : successors) {
       JAGFEED_RETURN_IF_ERROR(Succeed(dataset));
@@ -143,9 +140,27 @@ class DiskVolume final : public Volume {
     return root_ / (dataset + extension);
   }
 
+  absl::Status SetAside(const std::string& dataset) const {
+    const absl::Status moved =
+        Move(Folder(dataset, kPublished), Folder(RandomId(), kTemporary));
+    // Someone may have removed it by hand.
+    return absl::IsNotFound(moved) ? absl::OkStatus() : moved;
+  }
+
+  // On a network file system, a folder stays while its files are open. The next
+  // sweep then takes it.
+  void Sweep() {
+    for (const std::string& name :
+         Find(kTemporary).value_or(std::vector<std::string>()))
+      Abandon(name).IgnoreError();
+  }
+
   absl::Status Succeed(const std::string& dataset) {
-    JAGFEED_RETURN_IF_ERROR(Remove(dataset));
-    return Move(Folder(dataset, kSuccessor), Folder(dataset, kPublished));
+    JAGFEED_RETURN_IF_ERROR(SetAside(dataset));
+    JAGFEED_RETURN_IF_ERROR(
+        Move(Folder(dataset, kSuccessor), Folder(dataset, kPublished)));
+    Sweep();
+    return absl::OkStatus();
   }
 
   absl::StatusOr<std::vector<std::string>> Find(const char* extension) const {

@@ -84,8 +84,7 @@ absl::StatusOr<std::shared_ptr<Store>> Store::Open(Volume& volume,
       log.Recover(volume.read_only() ? 1 : kRememberedPushes));
   const Commit last = history.empty() ? Commit() : history.back();
   if (volume.read_only() && !last.sealed)
-    return FailedPrecondition(
-        "a read-only server opens it only once it is sealed");
+    return NotFound("a read-only server opens it only once it is sealed");
 
   JAGFEED_ASSIGN_OR_RETURN(
       Tail tail,

@@ -97,7 +97,9 @@ def test_an_empty_file_keeps_its_schema(client, tmp_path):
 def test_export_loads_back_equal(client, tmp_path, seed):
     random = np.random.default_rng(seed)
     schema = {
-        name: Field(random.choice(DTYPES), random.choice([-1, -1, 1, 3], random.integers(4)))
+        name: Field(
+            random.choice(DTYPES), random.choice([-1, -1, -1, 0, 1, 3, 3], random.integers(4))
+        )
         for name in ("a", "b.c", "é")
     }
     ds = client.create("d", schema)
@@ -201,6 +203,13 @@ def test_files_widen_the_schema_or_are_refused(client):
         Field("float64", (-1, -1)),
         [[], [[1, 2]], [[0.5]]],
     )
+    assert joined([[]], pa.array([[1]], INTS), [[2]]) == (Field("int64", (-1,)), [[], [1], [2]])
+    assert joined([None], [1], [2.5], fill={"x": 9.0}) == (Field("float64"), [9, 1, 2.5])
+    assert joined([True], [2], dtype={"x": "int8"}) == (Field("int8"), [1, 2])
+    with refused(ValueError, "holds text, and earlier rows hold lists of numbers"):
+        joined([[1]], ["a"], dtype={"x": "int32"})
+    with refused(ValueError, r"holds timestamp\[ns\], and earlier rows hold timestamp\[ms\]"):
+        joined(*(pa.array([1], pa.timestamp(unit)) for unit in ("ms", "ns")), dtype={"x": "int64"})
     with refused(ValueError, "row 0: value 9007199254740993 does not fit float64"):
         joined([2**53 + 1], [0.5])
     with refused(ValueError, "holds text, and earlier rows hold lists of numbers"):
@@ -214,8 +223,8 @@ def test_files_widen_the_schema_or_are_refused(client):
     assert joined({"y": [1]}, {"x": [[1]], "y": [1]}, fill={"x": 0})[1] == [[], [1]]
 
 
-def test_folders_globs_and_urls(client, tmp_path):
-    for number, name in enumerate(["a/1.parquet", "a/b/2.parquet", "a/c[3].parquet"]):
+def test_folders_globs_and_urls(client, tmp_path, monkeypatch):
+    for number, name in enumerate(["a/1.parquet", "a/b.parquet/2.parquet", "a/license[3].parquet"]):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         pq.write_table(pa.table({"x": [number]}), tmp_path / name)
     for name in ("README.md", "_SUCCESS", ".1.parquet.crc"):
@@ -225,8 +234,17 @@ def test_folders_globs_and_urls(client, tmp_path):
         return rows_of(client.load("d", places, replace=True, **options))["x"]
 
     assert loaded(tmp_path / "a") == loaded((tmp_path / "a").as_uri()) == [0, 1, 2]
-    assert loaded(f"file://{tmp_path}/a/*.parquet") == [0, 2]
-    assert loaded(tmp_path / "a/c[3].parquet", tmp_path / "**/[12].parquet") == [2, 0, 1]
+    assert loaded(f"file://{tmp_path}/a/l*.parquet") == [2]
+    assert sorted(loaded(tmp_path / "**/*.parquet")) == loaded(tmp_path / "**/*") == [0, 1, 2]
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "run:1.pq").symlink_to("a/1.parquet")
+    assert loaded("run:1.pq") == [0]
+    (broken := tmp_path / "a/broken.parquet").symlink_to("absent")
+    for place in ("a", "a/*.parquet"):
+        with refused(OSError, "broken.parquet"):
+            loaded(place)
+    broken.unlink()
+    assert loaded(tmp_path / "a/license[3].parquet", tmp_path / "**/[12].parquet") == [2, 0, 1]
     with refused(FileNotFoundError, "no file or folder matches"):
         loaded(tmp_path / "a", tmp_path / "*.npy")
     (tmp_path / "a/1.parquet").rename(tmp_path / "a/1.data")

@@ -123,6 +123,15 @@ def test_other_rows_are_never_a_way_out(writer, standalone):
         list(loader)
 
 
+def test_a_copy_that_is_not_yet_sealed_is_passed_over(writer, standalone, tmp_path):
+    ds = writer.create("d", {"x": Field("int8")})
+    ds.extend({"x": [1, 2]})
+    shutil.copytree(tmp_path / "jagfeed-data", tmp_path / "copy")
+    ds.seal()
+    client = connect(standalone("--read-only", "--data-dir", "copy"), standalone("--read-only"))
+    assert ids(client["d"].batches(1, rank=0, world_size=2)) == [[0]]
+
+
 def test_a_damaged_copy_is_passed_over(writer, standalone, tmp_path):
     write(writer, ROWS[:50])
     shutil.copytree(tmp_path / "jagfeed-data", tmp_path / "copy")

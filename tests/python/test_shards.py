@@ -136,6 +136,27 @@ def test_parts_may_be_views_and_be_mixed(client, servers):
     assert_same_epochs(remote, joined(local), batch_size=5, shuffle=True)
 
 
+def test_shards_may_order_their_fields_differently(servers):
+    first, second = (jagfeed.connect(server.address) for server in servers[:2])
+    name = next(NAMES)
+    parts = [
+        sealed(first, name, {"tokens": [[1]], "label": [2]}),
+        sealed(second, name, {"label": [4], "tokens": [[3]]}),
+    ]
+    assert [(row["tokens"][0], row["label"]) for row in jagfeed.concat(parts)] == [(1, 2), (3, 4)]
+
+
+def test_a_mix_of_the_same_rows_split_otherwise_is_other_data(client):
+    def loader(cut):
+        parts = [
+            sealed(client, next(NAMES), {"label": rows}) for rows in (range(cut), range(cut, 40))
+        ]
+        return jagfeed.mix(parts).batches(4)
+
+    with refused(ValueError, "the cursor is for other data"):
+        loader(5).load_state_dict(loader(25).state_dict())
+
+
 def test_a_cursor_moves_between_shards_and_one_server(both):
     whole, parts = both(np.random.default_rng(1))
     first, second = jagfeed.concat(parts).batches(8, shuffle=True), whole.batches(8, shuffle=True)
@@ -246,3 +267,21 @@ def test_a_load_spreads_rows_in_order_or_leaves_nothing(servers):
     )
     assert all(900 < len(part) < 1100 for part in parts)
     assert rows_of(jagfeed.concat(parts)) == {"x": [*rows, [0.5]]}
+
+
+def test_a_swap_that_fails_midway_mixes_no_old_and_new_parts(servers, monkeypatch):
+    clients = [jagfeed.connect(server.address) for server in servers[:2]]
+    jagfeed.load_shards(clients, "swapped", [pa.table({"x": [n]}) for n in (0, 1)])
+    seal = jagfeed.Dataset.seal
+
+    def seal_and_lose_the_first(draft):
+        seal(draft)
+        if draft._clients[0] is clients[0]:
+            draft._discard()
+
+    monkeypatch.setattr(jagfeed.Dataset, "seal", seal_and_lose_the_first)
+    with refused(KeyError, "swapped"):
+        jagfeed.load_shards(
+            clients, "swapped", [pa.table({"x": [n]}) for n in (8, 9)], replace=True
+        )
+    assert ["swapped" in client for client in clients] == [True, False]

@@ -61,6 +61,9 @@ TEST_F(CacheTest, ForgetsADataset) {
   EXPECT_TRUE(Make(1, {}));
   EXPECT_TRUE(Make(1, {}));
   EXPECT_FALSE(Make(2, {}));
+  cache_.Welcome("1");
+  EXPECT_TRUE(Make(1, {}));
+  EXPECT_FALSE(Make(1, {}));
 }
 
 }  // namespace

@@ -97,8 +97,9 @@ std::vector<std::shared_ptr<const Link>> Connection::Links(Turn turn) const {
     std::iter_swap(next, next + static_cast<int64_t>(place % left));
     place /= left;
   }
-  std::ranges::stable_partition(links,
-                                [](const auto& link) { return !link->lost(); });
+  for (auto next = links.end(); next != links.begin();) {
+    if ((*--next)->lost()) std::rotate(next, next + 1, links.end());
+  }
   return links;
 }
 
@@ -108,7 +109,8 @@ bool Connection::NoteFailure(const Link& link,
   if (absl::IsUnavailable(status)) link.MarkLost();
   return absl::IsUnavailable(status) ||
          (replicated() &&
-          (absl::IsNotFound(status) || absl::IsDataLoss(status)));
+          (absl::IsNotFound(status) || absl::IsDataLoss(status) ||
+           absl::IsResourceExhausted(status)));
 }
 
 absl::Status Connection::TryEach(Attempt attempt, Turn turn,

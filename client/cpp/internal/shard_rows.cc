@@ -33,6 +33,10 @@ ShardRows::ShardRows(const ViewState& view,
       replies_(view.shards.size()) {
   for (const ViewState::Shard& shard : view.shards)
     starts_.push_back(starts_.back() + shard.outline.rows());
+  // A join has its fields in the order of its first part.
+  v1::Fields& order = *common_.add_operations()->mutable_fields();
+  for (const Field& field : view.shards.front().view->schema)
+    order.add_names(field.name);
   // The other operations only choose rows, which the plan has done.
   for (const v1::Operation& operation : view.spec.operations()) {
     if (operation.has_fields() || operation.has_transform())

@@ -10,7 +10,7 @@ from jagfeed import _arguments, _native
 from jagfeed._dataset import Dataset
 from jagfeed._field import Field
 from jagfeed._tls import Tls
-from jagfeed.errors import AlreadyExistsError, Error, UnavailableError
+from jagfeed.errors import AlreadyExistsError
 
 DEFAULT_ADDRESS = "127.0.0.1:7455"
 
@@ -64,16 +64,13 @@ class Client:
         dataset = self._create(name, fields, device, draft=True, replace=bool(replace))
         try:
             yield dataset
-        except UnavailableError:
-            raise  # The server drops it by itself.
         except BaseException:
-            with contextlib.suppress(Error):
-                dataset._dataset.drop()
+            dataset._discard()
             raise
         try:
             dataset._dataset.publish()
         except AlreadyExistsError:  # After any other error, it may have been published.
-            dataset._dataset.drop()
+            dataset._discard()
             raise
 
     def load(
@@ -202,7 +199,7 @@ def connect(
 
 
 def load_shards(shards: Sequence[Client], name: str, source: Any, **options: Any) -> list[Dataset]:
-    """As `Client.load`, but each server gets the next even share of the rows.
+    """As `Client.load`, but each server gets the next share of the rows, to within a few MiB.
 
     `jagfeed.concat` of the parts, in this order, has the rows in theirs.
     """

@@ -1,3 +1,4 @@
+import contextlib
 from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +35,12 @@ class Dataset(View):
             return f"Dataset {self.name!r}: dropped or out of reach"
         state = "sealed" if info.sealed else "open"
         return f"Dataset {self.name!r}: {info.rows:,} rows, {state}, on {info.device}"
+
+    def _discard(self) -> None:
+        """Drops it, unless its server is out of reach. That drops a draft by itself."""
+        with contextlib.suppress(Error):
+            self._dataset.describe(seconds=2)
+            self._dataset.drop()
 
     def snapshot(self, rows: int) -> View:
         """The dataset as it was when it had this many rows."""

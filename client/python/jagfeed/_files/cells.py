@@ -50,7 +50,7 @@ class Cells:
     axes: list[Axis] = field(default_factory=list)
     values: Array | None = None  # None if only nulls and empty lists were seen.
     holes: Array | None = None  # True on values that were null.
-    text: bool = False
+    meaning: str = "numbers"  # Or "text", or a type of time.
     counts: Array | int = 1  # How many items each row has within the axes so far.
 
     @classmethod
@@ -178,7 +178,7 @@ class Cells:
         ]
 
     def _bytes(self, array: pa.Array) -> None:
-        self.text = True
+        self.meaning = "text"
         array = array.cast(pa.large_binary())
         if array.null_count:
             array = array.fill_null(b"")
@@ -190,6 +190,7 @@ class Cells:
     def _numbers(self, column: pa.Field, array: pa.Array) -> None:
         kind = array.type
         if _is_time(kind) and self.treatment.dtype is not None:
+            self.meaning = str(kind)
             array = array.view(pa.int64() if kind.bit_width == 64 else pa.int32())
         elif not _is_supported(kind):
             raise self.fault(0, f"jagfeed has no type for {kind}", *self._remedies(kind))

@@ -99,7 +99,11 @@ def _groups(view: "View", schema: dict[str, Field]) -> Iterator[tuple[int, int]]
 def _table(view: "View", schema: dict[str, Field], start: int, end: int) -> pa.Table:
     columns, arrays = [], []
     for name, field in schema.items():
-        array, metadata = _array(view[name][start:end], field)
+        rows = view[name][start:end]
+        if 0 in field.shape:  # Parquet cannot hold a list whose fixed size is 0.
+            shapes = view[start:end][name].shapes()
+            rows = Ragged(np.empty(0, field.dtype), np.zeros(len(shapes) + 1, np.int64), shapes)
+        array, metadata = _array(rows, field)
         marks = dict([BFLOAT16]) if field.dtype.name == "bfloat16" else {}
         columns.append(pa.field(name, array.type, nullable=False, metadata=metadata | marks))
         arrays.append(array)

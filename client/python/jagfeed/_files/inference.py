@@ -16,18 +16,21 @@ class Form:
     """What is known of a column. Until a value is seen, it may have more axes."""
 
     dtype: np.dtype[Any] | None = None
-    text: bool = False
+    meaning: str = "nothing"
     shape: tuple[int | None, ...] = ()
 
     def widen(self, cells: Cells) -> None:
         dtype = None if cells.values is None else cells.values.dtype
-        seen = Form(dtype, cells.text, tuple(axis.agreed for axis in cells.axes))
-        if self._conflicts(seen, cells) or seen._conflicts(self, cells):
+        meaning = "nothing" if dtype is None else cells.meaning
+        if dtype == np.bool_ and cells.treatment.dtype is None:
+            meaning = "booleans"
+        seen = Form(dtype, meaning, tuple(axis.agreed for axis in cells.axes))
+        if self._conflicts(seen) or seen._conflicts(self):
             problem = f"it holds {seen}, and earlier rows hold {self}"
             raise cells.fault(0, problem, LEAVE_OUT)
         self.shape = tuple(map(_wider_size, zip_longest(self.shape, seen.shape)))
         if dtype is not None:
-            self.text = seen.text
+            self.meaning = meaning
             self.dtype = dtype if self.dtype is None else _wider_dtype(self.dtype, dtype)
 
     def field(self, cells: Cells) -> Field:
@@ -36,20 +39,15 @@ class Form:
         shape = [-1 if size is None else size for size in self.shape]
         return Field(next(dtype for dtype in dtypes if dtype is not None), shape)
 
-    def _conflicts(self, other: "Form", cells: Cells) -> bool:
+    def _conflicts(self, other: "Form") -> bool:
         if self.dtype is None:
             return False
         if other.dtype is None or len(self.shape) != len(other.shape):
             return len(self.shape) < len(other.shape)
-        return self._kind() != other._kind() and cells.treatment.dtype is None
-
-    def _kind(self) -> str:
-        if self.dtype is None:
-            return "nothing"
-        return "text" if self.text else "booleans" if self.dtype == bool else "numbers"
+        return self.meaning != other.meaning
 
     def __str__(self) -> str:
-        return "lists of " * (len(self.shape) - self.text) + self._kind()
+        return "lists of " * (len(self.shape) - (self.meaning == "text")) + self.meaning
 
 
 def _wider_size(sizes: tuple[int | None, int | None]) -> int | None:

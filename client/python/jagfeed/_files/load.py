@@ -80,13 +80,26 @@ class Load:
             raise InvalidArgumentError("only data of a known size can be spread over shards")
         with self._bar(total) as report:
             while True:
-                with contextlib.suppress(_WidenedError), contextlib.ExitStack() as publishing:
-                    drafts = self._pass(found, total, publishing, report)
-                    with self._blamed(None):
-                        self._choice.check_names(self._forms)
-                    for draft in [] if self._keep_open else drafts:
-                        draft.seal()
-                    return drafts
+                with contextlib.suppress(_WidenedError):
+                    return self._attempt(found, total, report)
+
+    def _attempt(
+        self, found: list[Source], total: float, report: Callable[[float, int], None]
+    ) -> list[Dataset]:
+        drafts: list[Dataset] = []
+        try:
+            with contextlib.ExitStack() as publishing:
+                drafts = self._pass(found, total, publishing, report)
+                with self._blamed(None):
+                    self._choice.check_names(self._forms)
+                for draft in drafts:  # Either call also checks that it is still there.
+                    len(draft) if self._keep_open else draft.seal()
+        except BaseException:
+            # Shards publish one by one. Missing parts are better than old and new ones mixed.
+            for part in drafts if len(drafts) > 1 else []:
+                part._discard()
+            raise
+        return drafts
 
     def _pass(
         self,
@@ -95,20 +108,24 @@ class Load:
         publishing: contextlib.ExitStack,
         report: Callable[[float, int], None],
     ) -> list[Dataset]:
-        """Drafts with every row. Each shard gets the next even share of the sources."""
+        """Drafts with every row. Each shard gets the next share, in whole blocks."""
 
         def new_drafts() -> list[Dataset]:
             return [publishing.enter_context(drafter(schema)) for drafter in self._drafters]
 
         schema: dict[str, Field] = {}
         drafts: list[Dataset] = []
-        done, rows, used = 0.0, 0, time.monotonic()
+        done, rows, used, widened = 0.0, 0, time.monotonic(), False
         self._first_rows.clear()
         with ReadAhead() as ahead:
             for source, block, columns in self._blocks(found, ahead):
                 with self._blamed(source, block):
                     schema = self._widen(block, columns, is_first=rows == 0) or schema
-                    if len(block.table) and (drafts := drafts or new_drafts())[0].schema == schema:
+                    if len(block.table) and not drafts:
+                        drafts = new_drafts()
+                    # For good, since a type that was only a default may come back.
+                    widened |= bool(drafts) and drafts[0].schema != schema
+                    if len(block.table) and not widened:
                         share = (done + block.weight / 2) / (total or 1)
                         draft = drafts[min(int(share * len(drafts)), len(drafts) - 1)]
                         draft.extend({key: columns[key].to_column(schema[key]) for key in schema})
@@ -119,7 +136,7 @@ class Load:
                 report(done := done + block.weight, rows := rows + len(block.table))
         if not schema:
             raise InvalidArgumentError(f"{found[0].name!r}: it has no rows and no columns")
-        if drafts and drafts[0].schema != schema:
+        if widened:
             raise _WidenedError
         return drafts or new_drafts()
 

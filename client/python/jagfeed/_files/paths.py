@@ -27,6 +27,8 @@ class File:
             system, path = fs.FileSystem.from_uri(place)
         else:
             system, path = fs.LocalFileSystem(), os.path.expanduser(place)
+            if ":" in path.partition("/")[0]:  # pyarrow would take it for a URL.
+                path = f"./{path}"
         return cls(system, system.get_file_info(path))
 
     @property
@@ -60,7 +62,12 @@ class File:
 
     def children(self) -> list["File"]:
         """Sorted by name, without hidden ones."""
-        found = self.system.get_file_info(fs.FileSelector(self.path)) if self.is_folder else []
+        if not self.is_folder:
+            return []
+        wanted = fs.FileSelector(self.path)
+        if self.system.type_name == "local":  # A selector would leave out broken links.
+            wanted = [posixpath.join(self.path, name) for name in os.listdir(self.path)]
+        found = self.system.get_file_info(wanted)
         files = [File(self.system, info) for info in found if not info.base_name.startswith(".")]
         return sorted(files, key=lambda file: file.name)
 

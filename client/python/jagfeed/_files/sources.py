@@ -23,7 +23,7 @@ _FORMATS: dict[str, tuple[str, Callable[[File, Chosen], Iterator[Part]]]] = {
     "megatron": ("bin|idx", megatron.read),
 }
 # What lies beside data in a folder, such as Spark's _SUCCESS.
-_NOT_DATA = re.compile(r"_.*|(README|LICEN[CS]E|NOTICE)(\.\w+)?|.*\.md", re.IGNORECASE)
+_NOT_DATA = re.compile(r"_.*|(README|LICEN[CS]E|NOTICE)(\.(txt|rst))?|.*\.md")
 
 
 def find(given: Any, form: str | None) -> list[Source]:
@@ -60,7 +60,10 @@ def _files(given: File, form: str | None) -> Iterator[tuple[File, str]]:
     matches = [*given.matches()] or [*given.other(f"{given.path}.idx").matches()]
     if not matches:
         raise MissingFileError(f"no file or folder matches {given.path!r}")
-    for match in matches:
+    folders = tuple(f"{match.path.rstrip('/')}/" for match in matches if match.is_folder)
+    for match in {match.path: match for match in matches}.values():
+        if match.path.rstrip("/").startswith(folders):  # It comes with its folder.
+            continue
         files = [(file, form or _format_of(file)) for file in _within(match)]
         if not files:
             raise MissingFileError(f"folder {match.path!r} has no files")
@@ -85,7 +88,7 @@ def _within(file: File) -> Iterator[File]:
             yield from (file / shard["filename"] for shard in json.load(state)["_data_files"])
         return
     for name, child in children.items():
-        if not _NOT_DATA.fullmatch(name):
+        if not _NOT_DATA.fullmatch(name) or (child.is_folder and not name.startswith("_")):
             yield from _within(child)
 
 

@@ -4,6 +4,7 @@ This file is also the program on the trainer's host.
 """
 
 import contextlib
+import os
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import hosts
 import numpy as np
-from harness import WORKLOADS, load, serve, timed
+from harness import WIKI, WORKLOADS, all_lengths, drain, load, load_lengths, serve, timed
 from processes import execute
 from report import OUTPUT, Report, Result, Skipped
 
@@ -50,7 +51,39 @@ def write(folder: str, rows: jagfeed.Ragged) -> None:
             load(client, part, "part")
 
 
+def cpu_seconds(pids: list[int]) -> float:
+    stats = (Path(f"/proc/{pid}/stat").read_text().split() for pid in pids)
+    return sum(int(stat[13]) + int(stat[14]) for stat in stats) / os.sysconf("SC_CLK_TCK")
+
+
+def costs(shrink: int) -> Report:
+    yield "What three shards cost, over loopback"
+    with contextlib.ExitStack() as stack:
+        servers = [stack.enter_context(serve()) for _ in range(3)]
+        clients = [jagfeed.connect(server.address, shared_memory=False) for server in servers]
+        rows = WORKLOADS["code"].shrunk(shrink).draw()
+        parts = [load(client, rows) for client in clients]
+        rates = []
+        for view in (jagfeed.concat(parts), parts[0]):
+            before, epochs = cpu_seconds([server.pid for server in servers]), 3
+            for _ in range(epochs):
+                drain(view.batches(8, shuffle=True))
+            seconds = cpu_seconds([server.pid for server in servers]) - before
+            rates.append(epochs * rows.values.nbytes * len(view) / len(rows) / max(seconds, 0.01))
+        yield Result(
+            "code rows, for a second of server CPU", rates[0], "one server", rates[1], "B/s"
+        )
+
+        lengths = np.array_split(all_lengths(WIKI)[::shrink], 3)
+        parts = [load_lengths(client, part) for client, part in zip(clients, lengths, strict=True)]
+        first, later = (timed(lambda: jagfeed.concat(parts)) for _ in range(2))
+        yield Result(
+            f"the first concat of {sum(map(len, parts)):,} rows", first, "a later one", later
+        )
+
+
 def run(shrink: int) -> Report:
+    yield from costs(shrink)
     yield f"{RANKS} ranks read wiki rows, over links of {RATE}/s. Target: 2.5x"
     if not hosts.available():
         yield Skipped("all", hosts.NEEDS)

@@ -45,7 +45,7 @@ class PagedSteps final : public StepSource {
 }  // namespace
 
 bool OutgrowsMemory(const ResolvedView& view) {
-  static const int64_t kRoom = UsableMemory() / 5 * 4;
+  static const int64_t room = UsableMemory() / 5 * 4;
   std::vector<Origin> origins;
   for (int field = 0; field < std::ssize(view.schema()); ++field)
     view.source(field).FindOrigins(origins);
@@ -54,7 +54,7 @@ bool OutgrowsMemory(const ResolvedView& view) {
     datasets[origin.instance] = origin.dataset_bytes;
   int64_t bytes = 0;
   for (const auto& [instance, its_bytes] : datasets) bytes += its_bytes;
-  return bytes > kRoom;
+  return bytes > room;
 }
 
 std::unique_ptr<StepSource> WithPaging(std::shared_ptr<const ResolvedView> view,

@@ -13,7 +13,7 @@ int64_t StoredField::PageIn(std::span<const int64_t> rows) const {
   // That read-ahead serves a longer run of long rows, of which only a part may
   // be wanted.
   constexpr int64_t kLongestRun = 4 << 20;
-  static const int64_t kPage = sysconf(_SC_PAGESIZE);
+  static const int64_t page = sysconf(_SC_PAGESIZE);
   if (rows.empty()) return 0;
   auto* const values = const_cast<std::byte*>(values_.get());
 
@@ -26,9 +26,9 @@ int64_t StoredField::PageIn(std::span<const int64_t> rows) const {
   int64_t bytes = 0;
   for (size_t first = 0, end = 0; first < rows.size(); first = end) {
     for (++end; end < rows.size() && rows[end] == rows[end - 1] + 1;) ++end;
-    const int64_t start = ValueBytes(rows[first]) / kPage * kPage;
+    const int64_t start = ValueBytes(rows[first]) / page * page;
     const int64_t stop = ValueBytes(rows[end - 1] + 1);
-    bytes += std::max(stop - start, kPage);
+    bytes += std::max(stop - start, page);
     if (stop - start > kLongestRun && !short_rows) continue;
     for (int64_t at = start; at < stop; at += kRequestBytes)
       madvise(values + at, std::min(kRequestBytes, stop - at), MADV_WILLNEED);

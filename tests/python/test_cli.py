@@ -126,6 +126,12 @@ def test_plan_tells_what_loaders_do(run, chat):
     assert "max_tokens" in run("plan", "chat", "--max-tokens", "8", code=1)
 
 
+def test_plan_counts_tokens_before_text(run, client):
+    fields = {"text": Field("uint8", (-1,)), "ids": Field("int32", (-1,))}
+    client.create("d", fields).push({"text": b"abc", "ids": [7]})
+    assert "fields('ids').batches(...)" in run("plan", "d", "--max-tokens", "2")
+
+
 def test_drop_asks_first(run, client, chat):
     assert "400 rows" in run("drop", "chat", answer="n\n", code=1)
     assert "--yes" in run("drop", "chat", code=1)

@@ -58,7 +58,7 @@ def _connect(
         jagfeed.connect(address, token=token, tls=secured, timeout=0)
     except errors.UnavailableError as error:
         raise errors.UnavailableError(
-            f"{error}\nStart one with `jagfeed serve`, or name another with --address or "
+            f"{str(error).replace(' within 0:', ':')}\nStart one with `jagfeed serve`, or name another with --address or "
             "JAGFEED_ADDRESS."
         ) from None
     return jagfeed.connect(address, token=token, tls=secured)

@@ -23,7 +23,7 @@ def move(
     name: Name,
     device: Annotated[str, typer.Argument(help="cuda:N, or cpu for no GPU.", metavar="DEVICE")],
 ) -> Result:
-    """Keep a dataset's values on one of the server's GPUs too, or on none."""
+    """Keep a dataset on one of the server's GPUs too, or on none."""
     return display.summary(connect()[name].to(device))
 
 

@@ -32,7 +32,7 @@ def ls(connect: Connect) -> Result:
 
 @command
 def show(connect: Connect, name: Name) -> Result:
-    """Describe a dataset: its schema, its size, and a histogram of lengths."""
+    """Show the schema, size and lengths of a dataset."""
     dataset = connect()[name]
     result = display.summary(dataset, with_fields=True)
     view = dataset[: result.data["rows"]]
@@ -77,19 +77,24 @@ def plan(
     ] = None,
     world_size: Annotated[int, typer.Option(min=1, help="How many ranks train.")] = 1,
     field: Annotated[
-        str | None, typer.Option(help="Whose lengths count. By default, the first that varies.")
+        str | None,
+        typer.Option(help="Whose lengths count. By default, the first list, before any text."),
     ] = None,
     seed: Annotated[int, typer.Option(help="Of the shuffle.")] = 0,
 ) -> Result:
-    """Compare an epoch's steps and padding for plain, bucketed and packed batches.
+    """Compare plain, bucketed and packed batches.
+
+    It gives the steps and the padding of a shuffled epoch.
 
     Example: jagfeed plan chat --max-tokens 16384 --world-size 8
     """
     if max_tokens is None and batch_size is None:
         raise typer.BadParameter("pass --max-tokens, --batch-size or both")
     dataset = connect()[name]
-    varying = (key for key, each in dataset.schema.items() if each.shape[:1] == (-1,))
-    if (field := field or next(varying, None)) is None or not len(dataset):
+    schema = dataset.schema
+    varying = [key for key in schema if schema[key].shape[:1] == (-1,)]
+    field = field or min(varying, key=lambda key: schema[key].dtype == np.uint8, default=None)
+    if field is None or not len(dataset):
         raise errors.InvalidArgumentError(f"dataset {name!r} has no rows whose lengths vary")
     view = dataset[0 : len(dataset)].fields(field)
     bounds = {"max_tokens": max_tokens, "batch_size": batch_size}
@@ -108,7 +113,8 @@ def plan(
     ]
     ranks = "one rank" if world_size == 1 else f"{world_size:,} ranks"
     heading = f"A shuffled epoch of {name}.{field}, on {ranks}:"
-    return Result(data, [heading, display.table(["", ">steps", ">padding", "batches(...)"], rows)])
+    call = f"fields({field!r}).batches(...)" if len(varying) > 1 else "batches(...)"
+    return Result(data, [heading, display.table(["", ">steps", ">padding", call], rows)])
 
 
 def _plan_of(view: View, options: dict[str, Any], seed: int, world_size: int) -> dict[str, Any]:

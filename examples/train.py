@@ -2,7 +2,8 @@
 
     torchrun --nproc-per-node 2 examples/train.py --checkpoint model.pt [FILE...]
 
-Run it again, on any number of ranks, to go on from the checkpoint.
+Run it again, on any number of ranks, to go on from the checkpoint. With --dataset, it reads the
+field "text" from servers that are already running, as deploy/train-job.yaml does.
 """
 
 import argparse
@@ -41,8 +42,15 @@ class Model(nn.Module):
         return nn.functional.cross_entropy(logits, batch["targets"].flatten(), reduction="sum")
 
 
+def open_text(
+    name: str, shards: list[str | None], token: Path | None, ca_file: Path | None
+) -> jagfeed.View:
+    tls = jagfeed.Tls(ca_file) if ca_file else None
+    return jagfeed.concat([jagfeed.connect(shard, token=token, tls=tls)[name] for shard in shards])
+
+
 def load_text(files: list[Path]) -> jagfeed.Dataset:
-    """A real job would connect to a server that outlives it. Here, rank 0 starts one."""
+    """For a trial with no server at hand: rank 0 starts one."""
     shared: list[jagfeed.Dataset | None] = [None]
     if dist.get_rank() == 0:
         client = jagfeed.connect(jagfeed.serve().address)
@@ -54,7 +62,7 @@ def load_text(files: list[Path]) -> jagfeed.Dataset:
     return shared[0]
 
 
-def make_loader(dataset: jagfeed.Dataset) -> jagfeed.torch.DataLoader:
+def make_loader(dataset: jagfeed.View) -> jagfeed.torch.DataLoader:
     text = jagfeed.col("text").cast("int64")
     view = dataset.transform(inputs=text[:-1], targets=text[1:]).fields("inputs", "targets")
     return jagfeed.torch.DataLoader(
@@ -70,6 +78,10 @@ def make_loader(dataset: jagfeed.Dataset) -> jagfeed.torch.DataLoader:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", type=Path, help="default: Python's standard library")
+    parser.add_argument("--dataset", help="read this instead of files")
+    parser.add_argument("--shards", nargs="+", default=[None], help="its addresses, in order")
+    parser.add_argument("--token-file", type=Path)
+    parser.add_argument("--ca-file", type=Path, help="the servers' authority")
     parser.add_argument("--checkpoint", type=Path, required=True)
     parser.add_argument("--epochs", type=int, default=1)
     parser.add_argument("--save-every", type=int, default=100)
@@ -78,7 +90,10 @@ def main() -> None:
 
     dist.init_process_group("gloo")
     torch.manual_seed(0)
-    loader = make_loader(load_text(args.files or standard_library()))
+    if args.dataset:
+        loader = make_loader(open_text(args.dataset, args.shards, args.token_file, args.ca_file))
+    else:
+        loader = make_loader(load_text(args.files or standard_library()))
     model = nn.parallel.DistributedDataParallel(Model())
     optimizer = torch.optim.AdamW(model.parameters(), lr=3e-3)
     step = 0

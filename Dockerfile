@@ -17,7 +17,7 @@ ARG JOBS
 # It also finds the packages whose libraries the server links, so that there is no second list.
 RUN cmake -S . -B /build -G Ninja -DJAGFEED_CUDA=OFF \
  && cmake --build /build --target jagfeed-server --parallel ${JOBS} \
- && cmake --install /build --component server --strip --prefix /out \
+ && install -D --strip /build/server/jagfeed-server /out/bin/jagfeed-server \
  && objdump -p /out/bin/jagfeed-server | awk '$1 == "NEEDED" { print "*-linux-gnu/" $2 }' \
     | xargs dpkg --search > /owners \
  && cut -d: -f1 /owners | sort -u > /out/packages
@@ -29,11 +29,12 @@ RUN python3 -m venv /venv \
  && ln -s lib /cuda/nvidia/cu13/lib64 \
  && ln -s libcudart.so.13 /cuda/nvidia/cu13/lib/libcudart.so
 ARG JOBS
-# Without the toolkit there is no kernel, so naming it fails the build instead of making it CPU-only.
+# Naming the kernel makes a missing toolkit an error. CMake 3.25.1 fails unless it is given some
+# path for nvToolsExt, which CUDA 13 no longer has and nothing here links.
 RUN export PATH=$PATH:/cuda/nvidia/cu13/bin \
- && cmake -S . -B /build -DJAGFEED_CUDA=ON \
+ && cmake -S . -B /build -DJAGFEED_CUDA=ON -DCUDA_nvToolsExt_LIBRARY=/unused \
  && cmake --build /build --target jagfeed_kernel jagfeed-server --parallel ${JOBS} \
- && cmake --install /build --component server --strip --prefix /out \
+ && install -D --strip /build/server/jagfeed-server /out/bin/jagfeed-server \
  && cp /cuda/nvidia_cuda_runtime-*/licenses/License.txt /out/cuda-runtime.txt
 
 FROM ${RUN_BASE} AS runtime

@@ -44,9 +44,9 @@ class Model(nn.Module):
 
 def open_text(
     name: str, shards: list[str | None], token: Path | None, ca_file: Path | None
-) -> jagfeed.View:
+) -> list[jagfeed.Dataset]:
     tls = jagfeed.Tls(ca_file) if ca_file else None
-    return jagfeed.concat([jagfeed.connect(shard, token=token, tls=tls)[name] for shard in shards])
+    return [jagfeed.connect(shard, token=token, tls=tls)[name] for shard in shards]
 
 
 def load_text(files: list[Path]) -> jagfeed.Dataset:
@@ -62,11 +62,11 @@ def load_text(files: list[Path]) -> jagfeed.Dataset:
     return shared[0]
 
 
-def make_loader(dataset: jagfeed.View) -> jagfeed.torch.DataLoader:
+def make_loader(parts: list[jagfeed.Dataset]) -> jagfeed.torch.DataLoader:
     text = jagfeed.col("text").cast("int64")
-    view = dataset.transform(inputs=text[:-1], targets=text[1:]).fields("inputs", "targets")
+    views = [part.transform(inputs=text[:-1], targets=text[1:]) for part in parts]
     return jagfeed.torch.DataLoader(
-        view.chunk(CONTEXT),
+        jagfeed.concat(view.fields("inputs", "targets").chunk(CONTEXT) for view in views),
         batch_size=4,
         shuffle=True,
         layout="packed",
@@ -93,7 +93,7 @@ def main() -> None:
     if args.dataset:
         loader = make_loader(open_text(args.dataset, args.shards, args.token_file, args.ca_file))
     else:
-        loader = make_loader(load_text(args.files or standard_library()))
+        loader = make_loader([load_text(args.files or standard_library())])
     model = nn.parallel.DistributedDataParallel(Model())
     optimizer = torch.optim.AdamW(model.parameters(), lr=3e-3)
     step = 0

@@ -15,6 +15,8 @@ import jagfeed
 import jagfeed.ray
 from jagfeed import Field
 
+pytestmark = pytest.mark.timeout(300)
+
 ROWS = 600
 FIELDS = {"id": Field("int32"), "tokens": Field("uint16", -1)}
 

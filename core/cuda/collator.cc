@@ -21,9 +21,10 @@ class Collator::Marks final : public GpuMarks {
 
   absl::StatusOr<Tensor> Make(const BatchField& field, Mark mark) override {
     const int number = static_cast<int>(mark);
-    if (const std::lock_guard lock(mutex_); early_[number]) {
-      return *std::exchange(early_[number], std::nullopt);
-    }
+    std::unique_lock lock(mutex_);
+    std::optional<Tensor> early = std::exchange(early_[number], std::nullopt);
+    lock.unlock();
+    if (early) return *std::move(early);
     Gather gather(collator_->gpu_, /*expected_bytes=*/0);
     JAGFEED_RETURN_IF_ERROR(gather.AddMark(field, mark));
     JAGFEED_ASSIGN_OR_RETURN(std::vector<Tensor> made, gather.Launch());

@@ -48,6 +48,8 @@ if(JAGFEED_CUDA AND CMAKE_CUDA_COMPILER)
   set(CMAKE_CUDA_ARCHITECTURES 80-real 90 CACHE STRING "The GPUs to compile for")
   set(CMAKE_CUDA_RUNTIME_LIBRARY None)
   enable_language(CUDA)
+  # Or else CMake 3.25.1 fails over nvToolsExt, which CUDA 13 no longer has.
+  set(CMAKE_MINIMUM_REQUIRED_VERSION 3.24)
   find_package(CUDAToolkit 12.5)
   # Debian 12's CMake is one patch release short of knowing this.
   set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)

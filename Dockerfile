@@ -29,10 +29,9 @@ RUN python3 -m venv /venv \
  && ln -s lib /cuda/nvidia/cu13/lib64 \
  && ln -s libcudart.so.13 /cuda/nvidia/cu13/lib/libcudart.so
 ARG JOBS
-# Naming the kernel makes a missing toolkit an error. CMake 3.25.1 fails unless it is given some
-# path for nvToolsExt, which CUDA 13 no longer has and nothing here links.
+# Naming the kernel makes a missing toolkit an error.
 RUN export PATH=$PATH:/cuda/nvidia/cu13/bin \
- && cmake -S . -B /build -DJAGFEED_CUDA=ON -DCUDA_nvToolsExt_LIBRARY=/unused \
+ && cmake -S . -B /build -DJAGFEED_CUDA=ON \
  && cmake --build /build --target jagfeed_kernel jagfeed-server --parallel ${JOBS} \
  && install -D --strip /build/server/jagfeed-server /out/bin/jagfeed-server \
  && cp /cuda/nvidia_cuda_runtime-*/licenses/License.txt /out/cuda-runtime.txt

@@ -2,7 +2,6 @@
 
 import contextlib
 import pickle
-import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -12,7 +11,7 @@ import ray.data
 from ray.data.block import Block, BlockAccessor
 from ray.data.extensions import ArrowTensorType, ArrowTensorTypeV2, ArrowVariableShapedTensorType
 
-from jagfeed import _arguments
+from jagfeed import _arguments, _drafts
 from jagfeed._client import Client, connect
 from jagfeed._dataset import Dataset
 from jagfeed._field import Field
@@ -21,7 +20,7 @@ from jagfeed._files.choice import Choice
 from jagfeed._files.faults import FaultError
 from jagfeed._files.inference import Form
 from jagfeed._files.source import Block as FileBlock
-from jagfeed.errors import DataLossError, Error, InvalidArgumentError
+from jagfeed.errors import DataLossError, InvalidArgumentError
 
 __all__ = ["write"]
 
@@ -53,11 +52,10 @@ def write(
     if isinstance(shards, str | Client) or not shards:
         raise _arguments.wrong_type("shards", "a list of clients or addresses", shards)
     clients = [shard if isinstance(shard, Client) else connect(shard) for shard in shards]
-    if len({client.address for client in clients}) < len(clients):
-        raise InvalidArgumentError(f"a shard is named twice among {clients}")
+    _drafts.check_shards(clients)
     if fields is None:
         fields = _infer(data)
-    with _drafts(clients, name, fields, replace) as drafts, _kept_alive(drafts):
+    with _drafts.on_each(clients, name, fields, replace=replace) as drafts:
         sink = _Sink(drafts)
         options = dict(ray_remote_args or {})
         data.write_datasink(sink, concurrency=concurrency, ray_remote_args=options)
@@ -98,44 +96,6 @@ class _Sink(ray.data.Datasink[int]):
 
     def on_write_complete(self, write_result: Any) -> None:
         self.acknowledged = sum(write_result.write_returns)
-
-
-@contextlib.contextmanager
-def _drafts(
-    clients: list[Client], name: str, fields: Mapping[str, Field], replace: bool
-) -> Iterator[list[Dataset]]:
-    """If one of them cannot be published, those that were are dropped."""
-    drafts: list[Dataset] = []
-    try:
-        with contextlib.ExitStack() as stack:
-            for client in clients:
-                drafts.append(stack.enter_context(client.draft(name, fields, replace=replace)))
-            yield drafts
-    except BaseException:
-        for draft in drafts:
-            with contextlib.suppress(Error):
-                draft._dataset.drop()
-        raise
-
-
-@contextlib.contextmanager
-def _kept_alive(drafts: list[Dataset]) -> Iterator[None]:
-    """Ray may work for longer than a draft may idle, as in a shuffle."""
-    done = threading.Event()
-
-    def touch() -> None:
-        while not done.wait(1):
-            for draft in drafts:
-                with contextlib.suppress(Error):  # The next push reports it.
-                    draft._dataset.describe(seconds=1)
-
-    thread = threading.Thread(target=touch, name="jagfeed-drafts")
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
 
 
 def _infer(data: ray.data.Dataset) -> dict[str, Field]:

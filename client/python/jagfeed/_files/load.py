@@ -1,7 +1,6 @@
 """Streams sources into a draft, which is published only when all of them are in."""
 
 import contextlib
-import time
 import zipfile
 import zlib
 from collections import defaultdict
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from jagfeed import _drafts
 from jagfeed._dataset import Dataset
 from jagfeed._field import Field
 from jagfeed._files import sources
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 
 _MOST_THREADS = 8
 _BLOCKS_AHEAD = 4  # In each part.
-_KEEP_ALIVE_SECONDS = 10  # A shard would drop its draft while it waits for its turn.
 _UNREADABLE = (pa.ArrowException, ValueError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
@@ -57,12 +56,12 @@ class Load:
         progress: bool | None = None,
         command_line: bool = False,
     ) -> None:
-        if not shards or len({client.address for client in shards}) < len(shards):
-            raise InvalidArgumentError("there must be at least one shard, and none twice")
+        _drafts.check_shards(shards)
         if not replace and any(name in client.datasets() for client in shards):
             remedy = Remedy("replace", "to swap it for the new one").spell(command_line)
             raise AlreadyExistsError(f"dataset {name!r} exists already; pass {remedy}")
-        self._drafters = [partial(c.draft, name, replace=replace, device=device) for c in shards]
+        self._shard_count = len(shards)
+        self._drafts = partial(_drafts.on_each, shards, name, replace=replace, device=device)
         self._bar = partial(bar, f"Loading {name}", shown=progress)
         self._choice = Choice(columns, dtype, fill, flatten)
         self._format = format
@@ -76,30 +75,17 @@ class Load:
         with self._blamed(None):
             found = sources.find(given, self._format)
         total = sum(source.weight for source in found)
-        if len(self._drafters) > 1 and not total:
+        if self._shard_count > 1 and not total:
             raise InvalidArgumentError("only data of a known size can be spread over shards")
         with self._bar(total) as report:
             while True:
-                with contextlib.suppress(_WidenedError):
-                    return self._attempt(found, total, report)
-
-    def _attempt(
-        self, found: list[Source], total: float, report: Callable[[float, int], None]
-    ) -> list[Dataset]:
-        drafts: list[Dataset] = []
-        try:
-            with contextlib.ExitStack() as publishing:
-                drafts = self._pass(found, total, publishing, report)
-                with self._blamed(None):
-                    self._choice.check_names(self._forms)
-                for draft in drafts:  # Either call also checks that it is still there.
-                    len(draft) if self._keep_open else draft.seal()
-        except BaseException:
-            # Shards publish one by one. Missing parts are better than old and new ones mixed.
-            for part in drafts if len(drafts) > 1 else []:
-                part._discard()
-            raise
-        return drafts
+                with contextlib.suppress(_WidenedError), contextlib.ExitStack() as publishing:
+                    drafts = self._pass(found, total, publishing, report)
+                    with self._blamed(None):
+                        self._choice.check_names(self._forms)
+                    for draft in drafts:  # Either call also checks that it is still there.
+                        len(draft) if self._keep_open else draft.seal()
+                    return drafts
 
     def _pass(
         self,
@@ -109,36 +95,29 @@ class Load:
         report: Callable[[float, int], None],
     ) -> list[Dataset]:
         """Drafts with every row. Each shard gets the next share, in whole blocks."""
-
-        def new_drafts() -> list[Dataset]:
-            return [publishing.enter_context(drafter(schema)) for drafter in self._drafters]
-
         schema: dict[str, Field] = {}
         drafts: list[Dataset] = []
-        done, rows, used, widened = 0.0, 0, time.monotonic(), False
+        done, rows, widened = 0.0, 0, False
         self._first_rows.clear()
         with ReadAhead() as ahead:
             for source, block, columns in self._blocks(found, ahead):
                 with self._blamed(source, block):
                     schema = self._widen(block, columns, is_first=rows == 0) or schema
                     if len(block.table) and not drafts:
-                        drafts = new_drafts()
+                        drafts = publishing.enter_context(self._drafts(schema))
                     # For good, since a type that was only a default may come back.
                     widened |= bool(drafts) and drafts[0].schema != schema
                     if len(block.table) and not widened:
                         share = (done + block.weight / 2) / (total or 1)
                         draft = drafts[min(int(share * len(drafts)), len(drafts) - 1)]
                         draft.extend({key: columns[key].to_column(schema[key]) for key in schema})
-                        if time.monotonic() - used > _KEEP_ALIVE_SECONDS:
-                            used = time.monotonic()
-                            list(map(len, drafts))
                 self._first_rows[source] += len(block.table)
                 report(done := done + block.weight, rows := rows + len(block.table))
         if not schema:
             raise InvalidArgumentError(f"{found[0].name!r}: it has no rows and no columns")
         if widened:
             raise _WidenedError
-        return drafts or new_drafts()
+        return drafts or publishing.enter_context(self._drafts(schema))
 
     def _blocks(
         self, found: list[Source], ahead: ReadAhead

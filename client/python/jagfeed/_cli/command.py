@@ -57,8 +57,9 @@ def _connect(
     try:  # A server that is not there is reported at once, but one that restarts is waited for.
         jagfeed.connect(address, token=token, tls=secured, timeout=0)
     except errors.UnavailableError as error:
+        reason = str(error).replace(" within 0:", ":")
         raise errors.UnavailableError(
-            f"{str(error).replace(' within 0:', ':')}\nStart one with `jagfeed serve`, or name another with --address or "
+            f"{reason}\nStart one with `jagfeed serve`, or name another with --address or "
             "JAGFEED_ADDRESS."
         ) from None
     return jagfeed.connect(address, token=token, tls=secured)

@@ -63,7 +63,7 @@ def test_an_array_describes_itself_and_is_not_taken_for_numpy(client):
     batch = dataset.batch([3, 3], device="cuda")
     array = batch["x"]
     assert (array.shape, array.dtype, array.device) == ((2, len(x[3])), np.int32, "cuda:0")
-    assert f"x: int32(2, {len(x[3])})" in repr(batch)
+    assert f"x: int32 (2, {len(x[3])})" in repr(batch)
     with pytest.raises(TypeError, match="on a GPU"):
         np.asarray(array)
 

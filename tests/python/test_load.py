@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -287,6 +288,14 @@ def test_replace_swaps_only_on_success(client, load):
     with refused(KeyError, "another dataset now has its name"):
         len(old)
     assert not [thread for thread in threading.enumerate() if thread.name == "jagfeed-read"]
+
+
+def test_data_that_cannot_be_read_twice(client):
+    tables = iter([pa.table({"x": [1]}), pa.table({"x": [0.5]})])
+    once = SimpleNamespace(with_format=lambda _: once, iter=lambda batch_size: tables)
+    with refused(ValueError, "gave 2 rows and then 0"):
+        client.load("d", once)
+    assert client.datasets() == []
 
 
 ENDLESS = """

@@ -67,6 +67,7 @@ class Load:
         self._format = format
         self._keep_open = keep_open
         self._command_line = command_line
+        self._rows_before: int | None = None  # In an earlier pass.
         self._forms: defaultdict[str, Form] = defaultdict(Form)
         self._first_rows: defaultdict[Source | None, int] = defaultdict(int)
 
@@ -113,9 +114,14 @@ class Load:
                         draft.extend({key: columns[key].to_column(schema[key]) for key in schema})
                 self._first_rows[source] += len(block.table)
                 report(done := done + block.weight, rows := rows + len(block.table))
+        if self._rows_before not in (None, rows):
+            raise InvalidArgumentError(
+                f"the data had to be read twice, and gave {self._rows_before} rows and then {rows}"
+            )
         if not schema:
             raise InvalidArgumentError(f"{found[0].name!r}: it has no rows and no columns")
         if widened:
+            self._rows_before = rows
             raise _WidenedError
         return drafts or publishing.enter_context(self._drafts(schema))
 

@@ -48,7 +48,8 @@ absl::Status Run(const std::string& address) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const absl::Status status = Run(argc > 1 ? argv[1] : "127.0.0.1:7455");
+  const auto address = argc > 1 ? argv[1] : jagfeed::Client::DefaultAddress();
+  const absl::Status status = address.ok() ? Run(*address) : address.status();
   if (!status.ok()) std::cerr << status << '\n';
   return status.ok() ? 0 : 1;
 }

@@ -43,7 +43,7 @@ void ByteWriter::Write(Bytes run) {
   while (!run.empty()) {
     if (used_ == block_.size()) [[unlikely]] {
       CloseCopied();
-      const absl::StatusOr<Buffer> block = Buffer::Allocate(kMessageBytes);
+      const absl::StatusOr<Buffer> block = Buffer::Allocate(message_bytes_);
       if (!block.ok()) return failure_.Update(block.status());
       block_ = Share(block->span(), *block);
       closed_ = used_ = 0;
@@ -71,7 +71,7 @@ absl::StatusOr<bool> ByteWriter::Take(grpc::ByteBuffer& message) {
   JAGFEED_RETURN_IF_ERROR(failure_);
   if (pending_ == 0) return false;
   CloseCopied();
-  const int64_t size = std::min(pending_, kMessageBytes);
+  const int64_t size = std::min(pending_, message_bytes_);
   pending_ -= size;
   std::vector<grpc::Slice> taken = {Framing(size)};
   for (size_t left = size; left > 0; left -= taken.back().size()) {

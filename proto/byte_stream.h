@@ -31,8 +31,10 @@ class ByteWriter final : public ValueSink {
   void Write(Bytes run) override;
   void WriteStored(Bytes run) override;
 
+  // Sets the size of the next messages, which is at most kMessageBytes.
+  void set_message_bytes(int64_t bytes) { message_bytes_ = bytes; }
   // The bytes that would complete a message. Negative if there is more.
-  int64_t room() const { return kMessageBytes - pending_; }
+  int64_t room() const { return message_bytes_ - pending_; }
 
   // Takes up to a message's worth. False if nothing is pending.
   absl::StatusOr<bool> Take(grpc::ByteBuffer& message);
@@ -42,6 +44,7 @@ class ByteWriter final : public ValueSink {
   void CloseCopied();
 
   const std::shared_ptr<const void> mappings_;
+  int64_t message_bytes_ = kLeastMessageBytes;
   std::deque<grpc::Slice> slices_;
   int64_t pending_ = 0;
   grpc::Slice block_;

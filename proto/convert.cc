@@ -82,6 +82,20 @@ absl::StatusOr<Schema> FromProto(const Repeated<v1::Field>& fields) {
   return schema;
 }
 
+v1::ShardPart ToProto(const ShardPart& part) {
+  v1::ShardPart out;
+  out.set_load_id(part.load_id);
+  out.set_index(part.index);
+  out.set_count(part.count);
+  return out;
+}
+
+absl::StatusOr<ShardPart> FromProto(const v1::ShardPart& part) {
+  ShardPart out = {part.load_id(), part.index(), part.count()};
+  JAGFEED_RETURN_IF_ERROR(out.Check());
+  return out;
+}
+
 v1::CollateOptions ToProto(const CollateOptions& options) {
   v1::CollateOptions out;
   if (options.layout == Layout::kRagged) out.set_layout(v1::LAYOUT_RAGGED);

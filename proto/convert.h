@@ -14,6 +14,7 @@
 #include "jagfeed/core/plan/cursor.h"
 #include "jagfeed/core/plan/plan_options.h"
 #include "jagfeed/core/plan/plan_stats.h"
+#include "jagfeed/core/store/shard_part.h"
 #include "jagfeed/core/tensor/schema.h"
 #include "jagfeed/v1/service.pb.h"
 
@@ -38,17 +39,15 @@ const v1::View& ViewOf(const auto& request) { return request.view(); }
 inline const v1::View& ViewOf(const v1::StreamBatchesRequest& request) {
   return request.epoch().view();
 }
+inline const v1::View& ViewOf(const v1::PlanEpochRequest& request) {
+  return request.epoch().view();
+}
 inline const v1::View& ViewOf(const v1::StreamRowsRequest& request) {
   if (request.has_batch()) return request.batch().view();
   if (request.has_slice()) return request.slice().view();
   if (request.has_shape()) return request.shape().view();
   if (request.has_shard()) return request.shard().part();
   return request.has_row_ids() ? request.row_ids() : request.epoch().view();
-}
-
-// For a dataset whose fingerprint is not the one that a view gives.
-inline absl::Status OtherRows() {
-  return absl::NotFoundError("the server has other rows under that name");
 }
 
 v1::DType ToProto(DType dtype);
@@ -59,6 +58,9 @@ Scalar FromProto(const v1::Scalar& scalar);
 
 Repeated<v1::Field> ToProto(const Schema& schema);
 absl::StatusOr<Schema> FromProto(const Repeated<v1::Field>& fields);
+
+v1::ShardPart ToProto(const ShardPart& part);
+absl::StatusOr<ShardPart> FromProto(const v1::ShardPart& part);
 
 v1::CollateOptions ToProto(const CollateOptions& options);
 absl::StatusOr<CollateOptions> FromProto(const v1::CollateOptions& options);

@@ -1,18 +1,16 @@
 #include "jagfeed/proto/convert_view.h"
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 #include <vector>
 
 #include "jagfeed/core/base/hash.h"
+#include "jagfeed/core/base/overloaded.h"
 #include "jagfeed/core/base/status.h"
 
 namespace jagfeed::wire {
 namespace {
-
-template <typename... Visitors>
-struct Overloaded : Visitors... {
-  using Visitors::operator()...;
-};
 
 void AppendScalars(const std::vector<Scalar>& values,
                    Repeated<v1::Scalar>& out) {
@@ -97,12 +95,10 @@ absl::StatusOr<Expression> ReadExpression(const v1::Expression& in) {
 }
 
 absl::StatusOr<Operation> ReadSelect(const v1::Positions& in,
-                                     bool is_permutation,
-                                     PositionsFinder find) {
+                                     bool is_permutation) {
+  if (!in.digest().empty()) return SelectOp{{}, is_permutation, in.digest()};
   JAGFEED_ASSIGN_OR_RETURN(Buffer positions,
-                           in.digest().empty()
-                               ? Buffer::Copy(AsBytes(AsSpan(in.values())))
-                               : find(in.digest()));
+                           Buffer::Copy(AsBytes(AsSpan(in.values()))));
   return SelectOp{std::move(positions), is_permutation};
 }
 
@@ -115,12 +111,48 @@ absl::StatusOr<Operation> ReadTransform(const v1::Transform& in) {
   return op;
 }
 
-}  // namespace
-
-std::string PositionsDigest(std::span<const int64_t> positions) {
-  const Digest digest = DigestOf(AsBytes(positions));
-  return {reinterpret_cast<const char*>(&digest), sizeof digest};
+// The hash that version 0.1.0 took of an operation.
+uint64_t SpellingOf(v1::Operation operation) {
+  if (v1::Positions* list = PositionsIn(operation)) {
+    if (list->digest().empty())
+      list->set_digest(PositionsDigest(AsSpan(list->values())));
+    list->clear_values();
+  }
+  return DigestOf(AsBytes(operation.SerializeAsString())).low;
 }
+
+// Protobuf has already bounded the depth.
+absl::StatusOr<ViewSpec> ReadView(const v1::View& in, bool with_spellings) {
+  ViewSpec view = {in.dataset(), {}};
+  if (!in.parts().empty() || in.has_mix()) {
+    JoinSpec& join = view.source.emplace<JoinSpec>();
+    if (in.has_mix()) join.mix = FromProto(in.mix());
+    for (const v1::View& part : in.parts()) {
+      JAGFEED_ASSIGN_OR_RETURN(join.parts.emplace_back(),
+                               ReadView(part, with_spellings));
+    }
+  } else if (in.has_outline()) {
+    const v1::Outline& outline = in.outline();
+    JAGFEED_ASSIGN_OR_RETURN(Schema schema, FromProto(outline.fields()));
+    view.source =
+        OutlineSpec{{std::move(schema), outline.rows(), outline.fingerprint()},
+                    ToVector(outline.extents()),
+                    outline.snapshot_rows()};
+  } else {
+    view.source = DatasetSpec{
+        in.instance(),
+        in.has_snapshot_rows() ? std::optional(in.snapshot_rows())
+                               : std::nullopt,
+        in.has_fingerprint() ? std::optional(in.fingerprint()) : std::nullopt};
+  }
+  JAGFEED_ASSIGN_OR_RETURN(view.operations, FromProto(in.operations()));
+  if (with_spellings)
+    std::ranges::transform(in.operations(), std::back_inserter(view.spellings),
+                           SpellingOf);
+  return view;
+}
+
+}  // namespace
 
 v1::Index ToProto(const Index& index) {
   v1::Index out;
@@ -252,17 +284,16 @@ v1::Operation ToProto(const Operation& operation) {
   return out;
 }
 
-absl::StatusOr<Operation> FromProto(const v1::Operation& operation,
-                                    PositionsFinder find) {
+absl::StatusOr<Operation> FromProto(const v1::Operation& operation) {
   using Case = v1::Operation::KindCase;
   switch (operation.kind_case()) {
     case Case::kShuffle:
       if (!operation.shuffle().has_permutation())
         return ShuffleOp{operation.shuffle().seed()};
       return ReadSelect(operation.shuffle().permutation(),
-                        /*is_permutation=*/true, find);
+                        /*is_permutation=*/true);
     case Case::kSelect:
-      return ReadSelect(operation.select(), /*is_permutation=*/false, find);
+      return ReadSelect(operation.select(), /*is_permutation=*/false);
     case Case::kRange: {
       JAGFEED_ASSIGN_OR_RETURN(const Index rows, FromProto(operation.range()));
       return RangeOp{rows};
@@ -285,6 +316,15 @@ absl::StatusOr<Operation> FromProto(const v1::Operation& operation,
   return InvalidArgument("an operation is unset or unknown");
 }
 
+absl::StatusOr<std::vector<Operation>> FromProto(
+    const Repeated<v1::Operation>& operations) {
+  std::vector<Operation> out;
+  for (const v1::Operation& operation : operations) {
+    JAGFEED_ASSIGN_OR_RETURN(out.emplace_back(), FromProto(operation));
+  }
+  return out;
+}
+
 v1::Mix ToProto(const MixOptions& options) {
   v1::Mix out;
   Append(options.weights, *out.mutable_weights());
@@ -299,6 +339,31 @@ MixOptions FromProto(const v1::Mix& mix) {
   return {ToVector(mix.weights()), mix.by_tokens(),
           mix.has_rows() ? std::optional(mix.rows()) : std::nullopt, mix.seed(),
           ToVector(mix.length_fields())};
+}
+
+v1::Outline ToProto(const OutlineSpec& outline) {
+  v1::Outline out;
+  out.set_rows(outline.table.rows);
+  *out.mutable_fields() = ToProto(outline.table.schema);
+  for (const std::string& digest : outline.extents) out.add_extents(digest);
+  out.set_fingerprint(outline.table.fingerprint);
+  out.set_snapshot_rows(outline.snapshot_rows);
+  return out;
+}
+
+absl::StatusOr<ViewSpec> FromProto(const v1::View& view) {
+  return ReadView(view, /*with_spellings=*/false);
+}
+
+absl::StatusOr<EpochSpec> FromProto(const v1::Epoch& epoch) {
+  JAGFEED_ASSIGN_OR_RETURN(
+      ViewSpec view,
+      ReadView(epoch.view(), /*with_spellings=*/epoch.has_cursor()));
+  JAGFEED_ASSIGN_OR_RETURN(CollateOptions collate, FromProto(epoch.collate()));
+  EpochSpec out = {std::move(view), FromProto(epoch.plan()), std::move(collate),
+                   epoch.number()};
+  if (epoch.has_cursor()) out.cursor = FromProto(epoch.cursor());
+  return out;
 }
 
 v1::Positions* PositionsIn(v1::Operation& operation) {

@@ -6,10 +6,12 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "jagfeed/core/plan/epoch_spec.h"
 #include "jagfeed/core/view/operation.h"
+#include "jagfeed/core/view/view_spec.h"
 #include "jagfeed/proto/convert.h"
 #include "jagfeed/v1/view.pb.h"
 
@@ -17,8 +19,6 @@ namespace jagfeed::wire {
 
 // A longer list of positions is uploaded once, and then named by its digest.
 inline constexpr int64_t kMostInlinePositions = 4096;
-
-std::string PositionsDigest(std::span<const int64_t> positions);
 
 v1::Index ToProto(const Index& index);
 absl::StatusOr<Index> FromProto(const v1::Index& index);
@@ -33,13 +33,16 @@ absl::StatusOr<ValueStep> FromProto(const v1::ValueStep& step);
 // left out, for the caller to upload.
 v1::Operation ToProto(const Operation& operation);
 
-using PositionsFinder =
-    absl::FunctionRef<absl::StatusOr<Buffer>(const std::string& digest)>;
-absl::StatusOr<Operation> FromProto(const v1::Operation& operation,
-                                    PositionsFinder find);
+absl::StatusOr<Operation> FromProto(const v1::Operation& operation);
+absl::StatusOr<std::vector<Operation>> FromProto(
+    const Repeated<v1::Operation>& operations);
 
 v1::Mix ToProto(const MixOptions& options);
 MixOptions FromProto(const v1::Mix& mix);
+
+v1::Outline ToProto(const OutlineSpec& outline);
+absl::StatusOr<ViewSpec> FromProto(const v1::View& view);
+absl::StatusOr<EpochSpec> FromProto(const v1::Epoch& epoch);
 
 // The operation's list of positions, or null if it has none.
 v1::Positions* PositionsIn(v1::Operation& operation);

@@ -1,12 +1,8 @@
 #include "jagfeed/proto/credentials.h"
 
-#include <openssl/err.h>
-#include <openssl/ssl.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <fstream>
-#include <memory>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
@@ -42,41 +38,6 @@ absl::StatusOr<std::vector<std::string>> ReadTokens(const std::string& path) {
   }
   if (blank) return InvalidArgument(Quoted(path), " has no token");
   return tokens;
-}
-
-absl::Status CheckTlsFiles(const std::string& authority,
-                           const std::string& certificate,
-                           const std::string& key) {
-  if (certificate.empty() != key.empty()) {
-    return InvalidArgument(
-        "a TLS certificate and its key must be given together");
-  }
-  const std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)> owner(
-      SSL_CTX_new(TLS_method()), SSL_CTX_free);
-  SSL_CTX* const context = owner.get();
-  // Otherwise an encrypted key would ask for its password at the terminal.
-  SSL_CTX_set_default_passwd_cb(context,
-                                [](char*, int, int, void*) { return 0; });
-  const auto unusable = [](const std::string& path, const char* role) {
-    const char* reason = ERR_reason_error_string(ERR_peek_error());
-    ERR_clear_error();
-    return InvalidArgument("cannot use ", Quoted(path), " as ", role, ": ",
-                           reason != nullptr ? reason : "it cannot be read");
-  };
-  if (!authority.empty() &&
-      SSL_CTX_load_verify_locations(context, authority.c_str(), nullptr) != 1) {
-    return unusable(authority, "a certificate authority, in PEM");
-  }
-  if (certificate.empty()) return absl::OkStatus();
-  if (SSL_CTX_use_certificate_chain_file(context, certificate.c_str()) != 1) {
-    return unusable(certificate, "a certificate, in PEM");
-  }
-  if (SSL_CTX_use_PrivateKey_file(context, key.c_str(), SSL_FILETYPE_PEM) !=
-          1 ||
-      SSL_CTX_check_private_key(context) != 1) {
-    return unusable(key, "the certificate's key, in PEM with no password");
-  }
-  return absl::OkStatus();
 }
 
 }  // namespace jagfeed::wire

@@ -1,4 +1,4 @@
-// Tokens and certificates, as the server and the SDK both read them.
+// Tokens, as the server and the SDK both read them.
 
 #ifndef JAGFEED_PROTO_CREDENTIALS_H_
 #define JAGFEED_PROTO_CREDENTIALS_H_
@@ -20,15 +20,6 @@ absl::Status CheckToken(absl::string_view token);
 // A token a line. Blank lines, and those that start with #, are skipped. A file
 // with no text at all is an error.
 absl::StatusOr<std::vector<std::string>> ReadTokens(const std::string& path);
-
-// Checks that the PEM files load and that the key is the certificate's, where
-// gRPC would only fail every handshake. Any path may be empty.
-absl::Status CheckTlsFiles(const std::string& authority,
-                           const std::string& certificate,
-                           const std::string& key);
-
-// How often both sides look for renewed certificates.
-inline constexpr int kCertificateRefreshSeconds = 1;
 
 }  // namespace jagfeed::wire
 

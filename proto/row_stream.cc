@@ -31,10 +31,10 @@ std::vector<Region> ListRegions(const FieldSource& source,
   for (const auto& [address, origin] : longest) {
     regions.push_back({origin->values});
     v1::Region& named = *coding.add_regions();
-    named.set_instance(origin->instance);
+    named.set_store_id(origin->store_id);
     named.set_field(origin->field);
     named.set_bytes(std::ssize(origin->values));
-    named.set_gpu_copy(find_copy(origin->instance));
+    named.set_gpu_copy(find_copy(origin->store_id));
   }
   return regions;
 }
@@ -53,6 +53,14 @@ absl::Status ReadList(ByteReader& in, int64_t count, std::vector<T>& items) {
 }
 
 }  // namespace
+
+absl::Status CheckRowStreamVersion(uint32_t version) {
+  if (std::max(version, 1U) == kRowStreamVersion) return absl::OkStatus();
+  return FailedPrecondition("the server and the SDK have versions ",
+                            std::min(version, kRowStreamVersion), " and ",
+                            std::max(version, kRowStreamVersion),
+                            " of the row stream; upgrade the older of the two");
+}
 
 RowEncoder::RowEncoder(std::shared_ptr<const ResolvedView> view,
                        std::unique_ptr<StepSource> steps, v1::RowsHeader header,
@@ -85,13 +93,16 @@ RowEncoder::RowEncoder(std::shared_ptr<const ResolvedView> view,
   }
   *header_.mutable_fields() = ToProto(sent);
   header_.set_rows(view_->rows());
+  header_.set_version(kRowStreamVersion);
   const std::string bytes = header_.SerializeAsString();
   out_.Write(AsBytes(std::array<int64_t, 1>{std::ssize(bytes)}));
   out_.Write(AsBytes(bytes));
   next_field_ = sources_.size();
 }
 
-absl::StatusOr<bool> RowEncoder::Next(grpc::ByteBuffer& message) {
+absl::StatusOr<bool> RowEncoder::Next(int64_t bytes,
+                                      grpc::ByteBuffer& message) {
+  out_.set_message_bytes(bytes);
   while (out_.room() > 0 && failure_.ok()) {
     if (!values_.done()) {
       failure_ = WriteValues();
@@ -156,6 +167,7 @@ absl::Status RowDecoder::ReadHeader() {
       header_.codings_size() != header_.fields_size()) {
     return MalformedReply("its header does not parse");
   }
+  JAGFEED_RETURN_IF_ERROR(CheckRowStreamVersion(header_.version()));
   JAGFEED_ASSIGN_OR_RETURN(sent_schema_, FromProto(header_.fields()));
   schema_ = sent_schema_;
   for (int field = 0; field < std::ssize(schema_); ++field) {

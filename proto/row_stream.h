@@ -24,12 +24,20 @@
 
 namespace jagfeed::wire {
 
+// The version of the stream's layout that this build writes and reads. Any
+// change to the layout needs a new one.
+inline constexpr uint32_t kRowStreamVersion = 1;
+
+// Returns FAILED_PRECONDITION unless the other end's version is that one. An
+// end that gives 0 is from before there were versions, and has the first.
+absl::Status CheckRowStreamVersion(uint32_t version);
+
 // Works a message at a time, so it holds little more than one.
 class RowEncoder {
  public:
   // Gives the id of a dataset's copy on the client's GPU, or nothing.
   using CopyFinder =
-      absl::FunctionRef<std::string(const std::string& instance)>;
+      absl::FunctionRef<std::string(const std::string& store_id)>;
 
   // `header` says what to omit and whether to share, and describes any slice.
   // The rest is filled in.
@@ -37,8 +45,8 @@ class RowEncoder {
              std::unique_ptr<StepSource> steps, v1::RowsHeader header,
              bool with_fields, CopyFinder find_copy);
 
-  // False at the end.
-  absl::StatusOr<bool> Next(grpc::ByteBuffer& message);
+  // Makes a message of up to `bytes`. False at the end.
+  absl::StatusOr<bool> Next(int64_t bytes, grpc::ByteBuffer& message);
 
   // Whose values are in the steps begun so far.
   int64_t rows() const { return rows_; }

@@ -19,11 +19,25 @@ namespace jagfeed::wire {
 // sends a message in one write.
 inline constexpr int64_t kMessageBytes = 960 << 10;
 
+// A server with too many streams for its memory sends smaller ones, down to
+// this.
+inline constexpr int64_t kLeastMessageBytes = 16 << 10;
+
 // The largest message that the server or the SDK accepts.
 inline constexpr int kMaxMessageBytes = 128 << 20;
 
 // The SDK pings no more often than this, and the server tolerates it.
 inline constexpr int kMinKeepaliveMs = 1000;
+
+// The server ends every call with this trailer. A status without it was made by
+// a proxy or by gRPC itself, and the call may simply be made again.
+inline constexpr const char* kAnswerTrailer = "jagfeed-answer";
+// gRPC's standard trailer for a refusal that is worth retrying. See Transient.
+inline constexpr const char* kRetryTrailer = "grpc-retry-pushback-ms";
+
+// A method outside the service, which needs no token. It reads no request, and
+// answers on the threads that make batches, to show that they are not stuck.
+inline constexpr const char* kPingMethod = "/jagfeed.Liveness/Ping";
 
 // Call before using gRPC. Thread-safe and idempotent.
 void PrepareProcess();

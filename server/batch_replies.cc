@@ -17,7 +17,7 @@ class BatchesReply final : public Reply {
   BatchesReply(Reading reading, bool one_row)
       : reading_(std::move(reading)), one_row_(one_row) {}
 
-  absl::StatusOr<bool> Next(grpc::ByteBuffer& message) override {
+  absl::StatusOr<bool> Next(int64_t bytes, grpc::ByteBuffer& message) override {
     // Every response that holds a Batch has the same encoding as this one.
     v1::StreamBatchesResponse response;
     v1::Batch& part = *response.mutable_batch();
@@ -26,13 +26,13 @@ class BatchesReply final : public Reply {
       if (!reading_.steps->Next(step)) return false;
       JAGFEED_RETURN_IF_ERROR(BeginBatch(std::move(step), part));
     }
-    const int64_t ids = std::min(std::ssize(unsent_ids_),
-                                 wire::kMessageBytes / wire::kMaxVarintBytes);
+    const int64_t ids =
+        std::min(std::ssize(unsent_ids_), bytes / wire::kMaxVarintBytes);
     wire::Append(unsent_ids_.first(ids), *part.mutable_row_ids());
     unsent_ids_ = unsent_ids_.subspan(ids);
     if (unsent_ids_.empty()) {
-      columns_.Fill(wire::kMessageBytes, *part.mutable_columns());
-      segments_.Fill(wire::kMessageBytes / 2, *part.mutable_cu_seqlens());
+      columns_.Fill(bytes, *part.mutable_columns());
+      segments_.Fill(bytes / 2, *part.mutable_cu_seqlens());
     }
     part.set_continued(!done());
     if (done()) batch_ = {};
@@ -96,26 +96,24 @@ class BatchesReply final : public Reply {
 
 }  // namespace
 
-OpenedReply OpenReply(const Planner& planner, const v1::GetRequest& request) {
+OpenedReply OpenReply(Engine& engine, const v1::GetRequest& request) {
   v1::GetBatchRequest batch;
   *batch.mutable_view() = request.view();
   batch.add_rows(request.row());
   JAGFEED_ASSIGN_OR_RETURN(Reading reading,
-                           ResolveBatch(planner.resolver(), batch));
+                           ResolveBatch(engine.resolver, batch));
   return std::make_unique<BatchesReply>(std::move(reading), /*one_row=*/true);
 }
 
-OpenedReply OpenReply(const Planner& planner,
-                      const v1::GetBatchRequest& request) {
+OpenedReply OpenReply(Engine& engine, const v1::GetBatchRequest& request) {
   JAGFEED_ASSIGN_OR_RETURN(Reading reading,
-                           ResolveBatch(planner.resolver(), request));
+                           ResolveBatch(engine.resolver, request));
   return std::make_unique<BatchesReply>(std::move(reading), /*one_row=*/false);
 }
 
-OpenedReply OpenReply(const Planner& planner,
-                      const v1::StreamBatchesRequest& request) {
+OpenedReply OpenReply(Engine& engine, const v1::StreamBatchesRequest& request) {
   JAGFEED_ASSIGN_OR_RETURN(Reading reading,
-                           ResolveEpoch(planner, request.epoch()));
+                           ResolveEpoch(engine.planner, request.epoch()));
   return std::make_unique<BatchesReply>(std::move(reading), /*one_row=*/false);
 }
 

@@ -1,85 +1,181 @@
 #include "jagfeed/server/cache.h"
 
 #include <algorithm>
-#include <iterator>
+
+#include "absl/strings/cord.h"
 
 namespace jagfeed::server {
 namespace {
 
-constexpr size_t kMostEntries = 1024;
 // The last epoch, for a rank that lags, this one, the rest of it after a
 // resume, and the next.
 constexpr size_t kMostInSeries = 4;
-constexpr size_t kMostForgotten = 64;
+// Time for a client to upload all of a view's lists, and then to use them.
+constexpr std::chrono::minutes kUploadGrace{5};
+constexpr const char* kPending = "jagfeed/pending";
+
+absl::Status Pending() {
+  absl::Status status =
+      absl::UnavailableError("another call is doing this work");
+  status.SetPayload(kPending, absl::Cord());
+  return status;
+}
+
+// Whether the inputs are at fault, rather than the moment or the caller.
+bool WouldRecur(const absl::Status& status) {
+  return absl::IsInvalidArgument(status) || absl::IsOutOfRange(status) ||
+         absl::IsFailedPrecondition(status) || absl::IsDataLoss(status);
+}
 
 }  // namespace
 
-void Cache::Forget(const std::string& instance) {
-  Entries gone;
-  const std::lock_guard lock(mutex_);
-  forgotten_.push_back(instance);
-  if (forgotten_.size() > kMostForgotten) forgotten_.pop_front();
-  for (auto it = entries_.begin(); it != entries_.end();) {
-    const auto entry = it++;
-    if (std::ranges::count((*entry)->instances, instance) > 0) {
-      Remove(entry, gone);
+bool IsPending(const absl::Status& status) {
+  return status.GetPayload(kPending).has_value();
+}
+
+// The caller that a value is being made for: the one that is making it,
+// together with those that wait.
+class Cache::Making final : public Caller {
+ public:
+  bool Gone() const override {
+    if (maker_ == nullptr || !maker_->Gone()) return false;
+    const std::lock_guard lock(mutex_);
+    std::erase_if(waiting_, [](const auto& caller) { return caller->Gone(); });
+    return gone_ |= waiting_.empty();
+  }
+  void Wake() override {
+    if (maker_ != nullptr) maker_->Wake();
+  }
+
+  void AddCurrentCaller() {
+    const std::lock_guard lock(mutex_);
+    if (Caller::Current() != nullptr) waiting_.push_back(Caller::Current());
+  }
+  void WakeAll() {
+    std::unique_lock lock(mutex_);
+    const auto waiting = std::exchange(waiting_, {});
+    lock.unlock();
+    for (const auto& caller : waiting) caller->Wake();
+  }
+
+ private:
+  const std::shared_ptr<Caller> maker_ = Caller::Current();
+  mutable std::mutex mutex_;  // Guards the members below.
+  mutable std::vector<std::shared_ptr<Caller>> waiting_;
+  mutable bool gone_ = false;
+};
+
+Cache::Value Cache::GetOrMake(std::type_index type, const Key& key,
+                              absl::FunctionRef<absl::StatusOr<Made>()> make) {
+  Digest digest = key.digest;
+  for (const std::string& store : key.stores)
+    digest = Chain(digest, DigestOf(AsBytes(store)));
+
+  Evicted evicted;
+  std::unique_lock lock(mutex_);
+  // While an entry is being made, only this call removes it.
+  const auto [place, is_new] = entries_.try_emplace({type, digest});
+  Entry& entry = place->second;
+  if (!is_new && entry.making == nullptr) {
+    Touch(entry);
+    return entry.value;
+  }
+  if (!is_new) {
+    entry.making->AddCurrentCaller();
+    return Pending();
+  }
+  const auto making = std::make_shared<Making>();
+  entry = {key, making};
+  lock.unlock();
+
+  const Clock::time_point start = Clock::now();
+  const absl::StatusOr<Made> made = [&] {
+    const CallerScope scope(making);
+    return make();
+  }();
+  Value value = made.ok() ? Value(made->value) : made.status();
+
+  lock.lock();
+  const bool stores_remain = std::ranges::all_of(
+      key.stores,
+      [this](const std::string& id) { return stores_.contains(id); });
+  if (stores_remain &&
+      (made.ok() || (WouldRecur(made.status()) && !key.uploaded))) {
+    // These come first, so that the new entry is not among their choices.
+    if (key.series) TrimSeries(*key.series, evicted);
+    while (entries_.size() > kMostEntries &&
+           EvictOne(/*must_hold_memory=*/false, evicted)) {
     }
-  }
-}
-
-void Cache::Welcome(const std::string& instance) {
-  const std::lock_guard lock(mutex_);
-  std::erase(forgotten_, instance);
-}
-
-std::shared_ptr<Cache::Entry> Cache::Touch(
-    const Key& key, const std::vector<std::string>& instances) {
-  Entries gone;
-  const std::lock_guard lock(mutex_);
-  if (const auto it = index_.find(key); it != index_.end()) {
-    entries_.splice(entries_.begin(), entries_, it->second);
-  } else if (std::ranges::find_first_of(instances, forgotten_) !=
-             instances.end()) {
-    return std::make_shared<Entry>(key, instances);
+    entry = {key, nullptr, value, made.ok() && made->holds_memory,
+             Clock::now() - start};
+    Touch(entry);
   } else {
-    entries_.push_front(std::make_shared<Entry>(key, instances));
-    index_.emplace(key, entries_.begin());
-    if (entries_.size() > kMostEntries) Remove(std::prev(entries_.end()), gone);
+    entries_.erase(place);
   }
-  return entries_.front();
+  lock.unlock();
+  making->WakeAll();
+  return value;
 }
 
-void Cache::Account(Entry& entry, const std::vector<Buffer>& memory,
-                    std::optional<Digest> series) {
-  Entries gone;
+void Cache::AddStore(const std::string& id) {
   const std::lock_guard lock(mutex_);
-  const auto it = index_.find(entry.key);
-  if (it == index_.end() || it->second->get() != &entry) return;  // Removed.
-  entries_.splice(entries_.begin(), entries_, it->second);
-  entry.memory = memory;
-  for (const Buffer& buffer : memory) {
-    if (holders_[buffer.data()]++ == 0) bytes_ += buffer.size();
-  }
-  entry.series = series;
-  size_t in_series = 0;
-  for (auto next = entries_.begin(); series && next != entries_.end();) {
-    const auto other = next++;
-    if ((*other)->series == series && ++in_series > kMostInSeries)
-      Remove(other, gone);
-  }
-  while (bytes_ > capacity_ && entries_.size() > 1) {
-    Remove(std::prev(entries_.end()), gone);
+  stores_.insert(id);
+}
+
+void Cache::RemoveStore(const std::string& id) {
+  Evicted evicted;
+  const std::lock_guard lock(mutex_);
+  stores_.erase(id);
+  for (auto next = entries_.begin(); next != entries_.end();) {
+    const auto place = next++;
+    if (place->second.making == nullptr &&
+        std::ranges::count(place->second.key.stores, id) > 0)
+      evicted.push_back(entries_.extract(place));
   }
 }
 
-void Cache::Remove(Entries::iterator entry, Entries& gone) {
-  for (const Buffer& buffer : (*entry)->memory) {
-    if (--holders_[buffer.data()] > 0) continue;
-    holders_.erase(buffer.data());
-    bytes_ -= buffer.size();
+bool Cache::ReleaseSome() {
+  Evicted evicted;
+  const std::lock_guard lock(mutex_);
+  return EvictOne(/*must_hold_memory=*/true, evicted);
+}
+
+void Cache::Touch(Entry& entry) const {
+  entry.worth = evicted_worth_ + entry.cost;
+  entry.last_used = Clock::now();
+}
+
+void Cache::TrimSeries(Digest series, Evicted& evicted) {
+  std::vector<Entries::iterator> members;
+  for (auto place = entries_.begin(); place != entries_.end(); ++place) {
+    if (place->second.making == nullptr && place->second.key.series == series)
+      members.push_back(place);
   }
-  index_.erase((*entry)->key);
-  gone.splice(gone.end(), entries_, entry);
+  if (members.size() < kMostInSeries) return;
+  evicted.push_back(entries_.extract(std::ranges::min(
+      members, {},
+      [](Entries::iterator place) { return place->second.last_used; })));
+}
+
+bool Cache::EvictOne(bool must_hold_memory, Evicted& evicted) {
+  const Clock::time_point now = Clock::now();
+  const auto rank = [now](const Entry& entry) {
+    return std::pair(entry.key.uploaded && now - entry.last_used < kUploadGrace,
+                     entry.worth);
+  };
+  auto victim = entries_.end();
+  for (auto place = entries_.begin(); place != entries_.end(); ++place) {
+    const Entry& entry = place->second;
+    const bool in_use = entry.making != nullptr ||
+                        (entry.value.ok() && entry.value->use_count() > 1);
+    if (in_use || (must_hold_memory && !entry.holds_memory)) continue;
+    if (victim == entries_.end() || rank(entry) < rank(victim->second))
+      victim = place;
+  }
+  if (victim == entries_.end()) return false;
+  evicted_worth_ = std::max(evicted_worth_, victim->second.worth);
+  evicted.push_back(entries_.extract(victim));
+  return true;
 }
 
 }  // namespace jagfeed::server

@@ -1,14 +1,13 @@
 #ifndef JAGFEED_SERVER_CACHE_H_
 #define JAGFEED_SERVER_CACHE_H_
 
-#include <cstddef>
+#include <chrono>
 #include <cstdint>
-#include <deque>
-#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <typeindex>
 #include <utility>
@@ -16,77 +15,113 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "jagfeed/core/base/caller.h"
 #include "jagfeed/core/base/hash.h"
+#include "jagfeed/core/base/memory_budget.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/core/tensor/buffer.h"
 
 namespace jagfeed::server {
 
-// Keeps what was costly to make, and could be made again, until it has gone
-// unused the longest. Thread-safe.
-class Cache {
- public:
-  // The latest entry stays even if it alone has more than `capacity` bytes.
-  explicit Cache(int64_t capacity) : capacity_(capacity) {}
+// Whether Cache::GetOrMake turned the caller away. Pass such a status up as it
+// is.
+bool IsPending(const absl::Status& status);
 
-  // If several ask for a key at once, as ranks do, one makes it and the rest
-  // wait. `make` may ask for other keys. T::memory() lists the buffers that a T
-  // holds, and `instances` the datasets that it refers to. Of the entries of
-  // one `series`, such as a loader's epochs, only the latest few are kept.
+// Keeps views, plans and uploaded lists, which were costly to make and can be
+// made again. Thread-safe.
+//
+// It has no size of its own. It keeps whatever fits Buffer's budget, and gives
+// entries up when an allocation needs their memory. It never gives up an entry
+// that is in use, since that would free nothing. Among the rest it follows
+// GreedyDual (Young, 1994): an entry is worth the time that it took to make,
+// and loses worth as others are evicted, until it is used again. So many quick
+// views do not push out one slow plan.
+//
+// No thread ever waits here. A caller that asks for what another is making is
+// turned away, and woken later to ask again. A thousand ranks can thus wait for
+// one plan on no threads at all.
+class Cache final : public MemoryBudget::Reclaimer {
+ public:
+  static constexpr size_t kMostEntries = 1024;
+
+  struct Key {
+    Digest digest;
+    // The ids of the stores that the value reads. They are part of the key,
+    // because two folders with the same rows are still two sets of files, of
+    // which one may be damaged, on a GPU, or dropped.
+    std::vector<std::string> stores = {};
+    // Of the entries of one series, such as a loader's epochs, only a few are
+    // kept.
+    std::optional<Digest> series = {};
+    // Only a client can supply the value again. So it is evicted last for a
+    // while after each use, and one client's failure to supply it is not
+    // remembered.
+    bool uploaded = false;
+  };
+
+  Cache() { Buffer::Budget().AddReclaimer(*this); }
+  ~Cache() { Buffer::Budget().RemoveReclaimer(*this); }
+
+  // Returns the cached value, or else calls `make`, which may ask for other
+  // keys. T::memory() lists the buffers that a T holds. A failure that would
+  // only happen again is cached too. `make` runs under a Caller that is gone
+  // only once the current caller and all who were turned away are.
   template <typename T>
   absl::StatusOr<std::shared_ptr<const T>> GetOrMake(
-      Digest key, const std::vector<std::string>& instances,
-      absl::FunctionRef<absl::StatusOr<T>()> make,
-      std::optional<Digest> series = {}) {
-    const std::shared_ptr<Entry> entry = Touch({typeid(T), key}, instances);
-    const std::lock_guard lock(entry->making);
-    if (entry->value == nullptr) {
-      JAGFEED_ASSIGN_OR_RETURN(T made, make());
-      Account(*entry, made.memory(), series);
-      entry->value = std::make_shared<T>(std::move(made));
-    }
-    return std::static_pointer_cast<const T>(entry->value);
+      const Key& key, absl::FunctionRef<absl::StatusOr<T>()> make) {
+    JAGFEED_ASSIGN_OR_RETURN(
+        const auto value,
+        GetOrMake(typeid(T), key, [&]() -> absl::StatusOr<Made> {
+          JAGFEED_ASSIGN_OR_RETURN(T made, make());
+          const bool holds_memory = !made.memory().empty();
+          return Made{std::make_shared<T>(std::move(made)), holds_memory};
+        }));
+    return std::static_pointer_cast<const T>(value);
   }
 
-  // Lets go of all that refers to a dataset, so that its files are freed.
-  void Forget(const std::string& instance);
-  // For one that has come back, as a copy may.
-  void Welcome(const std::string& instance);
+  // Entries that read a store are kept only between these two calls, so that
+  // its files are freed once it is dropped.
+  void AddStore(const std::string& id);
+  void RemoveStore(const std::string& id);
+
+  bool ReleaseSome() override;
 
  private:
-  using Key = std::pair<std::type_index, Digest>;
-  struct Entry {
-    Entry(Key key, std::vector<std::string> instances)
-        : key(std::move(key)), instances(std::move(instances)) {}
+  using Clock = std::chrono::steady_clock;
+  using Value = absl::StatusOr<std::shared_ptr<const void>>;
+  class Making;
 
-    const Key key;
-    const std::vector<std::string> instances;
-    // These two are guarded by the cache's mutex_.
-    std::vector<Buffer> memory;
-    std::optional<Digest> series;
-
-    std::mutex making;  // Guards `value`. Taken before mutex_.
+  struct Made {
     std::shared_ptr<const void> value;
+    bool holds_memory = false;
   };
-  using Entries = std::list<std::shared_ptr<Entry>>;
+  struct Entry {
+    Key key;
+    std::shared_ptr<Making> making;  // Null once the members below are set.
+    Value value = nullptr;
+    bool holds_memory = false;
+    Clock::duration cost = {};
+    Clock::duration worth = {};
+    Clock::time_point last_used = {};
+  };
+  using Entries = std::map<std::pair<std::type_index, Digest>, Entry>;
+  // Entries that have been removed, to be destroyed after mutex_ is released.
+  using Evicted = std::vector<Entries::node_type>;
 
-  std::shared_ptr<Entry> Touch(const Key& key,
-                               const std::vector<std::string>& instances);
-  void Account(Entry& entry, const std::vector<Buffer>& memory,
-               std::optional<Digest> series);
-  // Needs mutex_. The entry moves to `gone`, to be destroyed after unlocking.
-  void Remove(Entries::iterator entry, Entries& gone);
+  Value GetOrMake(std::type_index type, const Key& key,
+                  absl::FunctionRef<absl::StatusOr<Made>()> make);
 
-  const int64_t capacity_;
-  std::mutex mutex_;  // Guards the members below.
-  Entries entries_;   // The latest first.
-  std::map<Key, Entries::iterator> index_;
-  // A buffer that several entries share counts once.
-  std::map<const std::byte*, int> holders_;
-  int64_t bytes_ = 0;
-  // The latest to be forgotten. A call that found one just before may still
-  // ask.
-  std::deque<std::string> forgotten_;
+  // These need mutex_.
+  void Touch(Entry& entry) const;
+  void TrimSeries(Digest series, Evicted& evicted);
+  // Evicts the idle entry of least worth, and returns false if there is none.
+  bool EvictOne(bool must_hold_memory, Evicted& evicted);
+
+  std::mutex mutex_;  // Guards the members below. Never held while allocating a
+                      // Buffer.
+  Entries entries_;
+  std::set<std::string> stores_;
+  Clock::duration evicted_worth_ = {};  // The most that an evicted entry had.
 };
 
 }  // namespace jagfeed::server

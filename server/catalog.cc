@@ -1,12 +1,10 @@
 #include "jagfeed/server/catalog.h"
 
 #include <algorithm>
-#include <condition_variable>
-#include <functional>
 #include <set>
+#include <utility>
 
-#include "absl/strings/ascii.h"
-#include "jagfeed/core/base/hash.h"
+#include "jagfeed/core/base/periodic.h"
 #include "jagfeed/core/base/status.h"
 #include "spdlog/spdlog.h"
 
@@ -24,8 +22,9 @@ absl::Status CheckDatasetName(const std::string& name) {
   return absl::OkStatus();
 }
 
-// On the volume, a draft has a name that no dataset can have.
+// On the volume, drafts and successors have names that no dataset can have.
 constexpr const char* kDraftPrefix = ".draft-";
+constexpr const char* kSuccessorPrefix = ".staged-";
 
 std::string InstanceOf(const Store& store) {
   return store.snapshot()->manifest->instance;
@@ -43,7 +42,20 @@ void LogOpening(const std::string& name,
     spdlog::error("{}", InDataset(snapshot->mirror.status(), name).ToString());
 }
 
-absl::Status Taken() { return absl::AlreadyExistsError("it exists already"); }
+bool IsInstance(const Catalog::Entry& entry, const std::string& instance) {
+  return entry.ok() && InstanceOf(**entry) == instance;
+}
+
+absl::Status CheckHasRows(const Store& store, const DatasetSpec& wanted) {
+  JAGFEED_RETURN_IF_ERROR(store.CheckIndex());
+  const std::shared_ptr<const Snapshot> snapshot = store.snapshot();
+  const int64_t rows = std::clamp<int64_t>(wanted.rows.value_or(snapshot->rows),
+                                           0, snapshot->rows);
+  const bool has_them = !wanted.fingerprint ||
+                        wanted.fingerprint == snapshot->FingerprintAt(rows) ||
+                        wanted.fingerprint == snapshot->Fingerprint();
+  return has_them ? absl::OkStatus() : OtherRows();
+}
 
 }  // namespace
 
@@ -52,30 +64,30 @@ absl::StatusOr<std::unique_ptr<Catalog>> Catalog::Open(
     std::chrono::duration<double> draft_timeout) {
   std::unique_ptr<Catalog> catalog(new Catalog(std::move(volume)));
   JAGFEED_RETURN_IF_ERROR(catalog->Scan());
-  catalog->housekeeper_ = std::jthread(
-      std::bind_front(&Catalog::KeepHouse, catalog.get()), draft_timeout);
+  catalog->housekeeper_ = EverySecond(
+      [self = catalog.get(), draft_timeout](const std::stop_token&) {
+        self->KeepHouse(draft_timeout);
+      });
   return catalog;
 }
 
 void Catalog::Watch(Watcher watcher) {
-  const std::lock_guard volume_lock(volume_mutex_);
+  const std::scoped_lock locks(volume_mutex_, mutex_);
   watcher_ = std::move(watcher);
+  if (!watcher_) return;
+  for (const auto& [id, store] : by_id_) watcher_(id, true);
 }
 
-absl::StatusOr<std::shared_ptr<Store>> Catalog::Create(const std::string& name,
-                                                       NewDataset dataset) {
+Catalog::Entry Catalog::Create(const std::string& name, NewDataset dataset) {
   JAGFEED_RETURN_IF_ERROR(CheckDatasetName(name));
-  constexpr size_t kInstanceDigits = 32;
   Manifest& manifest = dataset.manifest;
   if (manifest.instance.empty()) manifest.instance = RandomId();
-  if (manifest.instance.size() != kInstanceDigits ||
-      !std::ranges::all_of(manifest.instance, absl::ascii_isxdigit)) {
+  if (!IsRandomId(manifest.instance))
     return InvalidArgument("an instance must be 32 hexadecimal digits");
-  }
 
   const std::lock_guard volume_lock(volume_mutex_);
   if (Entry same = FindOrDraft(name, manifest.instance); same.ok()) return same;
-  if (Contains(name) && !dataset.replace) return Taken();
+  JAGFEED_RETURN_IF_ERROR(CheckMayTake(name, dataset.replace));
   if (dataset.draft) JAGFEED_RETURN_IF_ERROR(DropDraft(name));
   JAGFEED_ASSIGN_OR_RETURN(
       std::shared_ptr<Store> store,
@@ -87,54 +99,96 @@ absl::StatusOr<std::shared_ptr<Store>> Catalog::Create(const std::string& name,
     const std::lock_guard lock(mutex_);
     drafts_[name] = {store, dataset.replace, Clock::now()};
   } else {
-    Replace(name, store);
+    Replace(name, Opened{store});
   }
   return store;
 }
 
-absl::StatusOr<std::shared_ptr<Store>> Catalog::Find(
-    const std::string& name, const std::string& instance) const {
+Catalog::Entry Catalog::Find(const std::string& name,
+                             const std::string& instance) const {
   const std::lock_guard lock(mutex_);
-  const auto it = datasets_.find(name);
-  if (it == datasets_.end()) {
+  if (const auto successor = folders_.find(kSuccessorPrefix + name);
+      successor != folders_.end() &&
+      IsInstance(successor->second.store, instance))
+    return successor->second.store;
+  const auto found = folders_.find(name);
+  if (found == folders_.end() || name.starts_with(kSuccessorPrefix))
     return NotFound("it does not exist",
                     drafts_.contains(name) ? " yet, but has a draft" : "");
-  }
-  const Entry& entry = it->second;
-  if (entry.ok() && !instance.empty() && instance != InstanceOf(**entry)) {
+  const Entry& entry = found->second.store;
+  if (entry.ok() && !instance.empty() && !IsInstance(entry, instance))
     return NotFound("it is gone, and another dataset now has its name");
-  }
   return entry;
 }
 
-absl::StatusOr<std::shared_ptr<Store>> Catalog::FindOrDraft(
-    const std::string& name, const std::string& instance) const {
+Catalog::Entry Catalog::FindOrDraft(const std::string& name,
+                                    const std::string& instance) const {
   const std::optional<Draft> draft = FindDraft(name, instance);
   return draft ? draft->store : Find(name, instance);
 }
 
-absl::StatusOr<std::shared_ptr<Store>> Catalog::FindInstance(
-    const std::string& instance) const {
+Catalog::Entry Catalog::FindRows(const std::string& name,
+                                 const DatasetSpec& wanted) const {
+  // The successor is looked up first, so that it is not missed while it is
+  // published.
+  const Entry successor = FindSuccessor(name);
+  JAGFEED_ASSIGN_OR_RETURN(auto store, Find(name, wanted.instance));
+  const absl::Status status = CheckHasRows(*store, wanted);
+  if (status.ok()) return store;
+  // A client of replicas knows a successor only by its fingerprint.
+  const bool by_fingerprint = wanted.instance.empty() && wanted.fingerprint;
+  return by_fingerprint && successor.ok() &&
+                 CheckHasRows(**successor, wanted).ok()
+             ? successor
+             : status;
+}
+
+Catalog::Entry Catalog::FindSuccessor(const std::string& name) const {
+  const std::optional<Opened> folder = FindFolder(kSuccessorPrefix + name);
+  return folder ? folder->store : NotFound("it has no successor");
+}
+
+Catalog::Entry Catalog::FindStore(const std::string& id) const {
   const std::lock_guard lock(mutex_);
-  if (by_instance_.count(instance) != 1)
-    return NotFound("the dataset does not exist");
-  return by_instance_.find(instance)->second;
+  const auto found = by_id_.find(id);
+  if (found == by_id_.end()) return NotFound("the dataset does not exist");
+  return found->second;
+}
+
+absl::Status Catalog::Stage(const std::string& name,
+                            const std::string& instance) {
+  if (instance.empty()) return InvalidArgument("give the draft's instance");
+  const std::lock_guard volume_lock(volume_mutex_);
+  const std::optional<Draft> draft = FindDraft(name, instance);
+  if (!draft) return Find(name, instance).status();  // It may be a retry.
+  JAGFEED_RETURN_IF_ERROR(CheckMayTake(name, draft->replace));
+  if (!FindFolder(name))
+    return FailedPrecondition("there is no dataset for its draft to succeed");
+  return PromoteDraft(name, *draft, kSuccessorPrefix + name);
 }
 
 absl::Status Catalog::Publish(const std::string& name,
                               const std::string& instance) {
+  if (instance.empty()) return InvalidArgument("give the draft's instance");
   const std::lock_guard volume_lock(volume_mutex_);
-  const std::optional<Draft> draft = FindDraft(name, instance);
-  if (!draft) {
-    if (instance.empty()) return InvalidArgument("give the draft's instance");
+  const std::string staged = kSuccessorPrefix + name;
+  if (const std::optional<Draft> draft = FindDraft(name, instance)) {
+    JAGFEED_RETURN_IF_ERROR(CheckMayTake(name, draft->replace));
+    JAGFEED_RETURN_IF_ERROR(PromoteDraft(name, *draft, name));
+    // It was to succeed a dataset that is gone. If it stays, the next publish
+    // takes it.
+    DropFolder(staged).IgnoreError();
+  } else if (const Entry successor = FindSuccessor(name);
+             IsInstance(successor, instance)) {
+    JAGFEED_RETURN_IF_ERROR(CheckMayTake(name, /*replace=*/true));
+    JAGFEED_RETURN_IF_ERROR(volume_->Rename(staged, name));
+    Replace(name, Opened{successor});
+    const std::lock_guard lock(mutex_);
+    folders_.erase(staged);
+  } else {
     return Find(name, instance).status();  // It may be a retry.
   }
-  if (Contains(name) && !draft->replace) return Taken();
-  JAGFEED_RETURN_IF_ERROR(volume_->Rename(kDraftPrefix + name, name));
   spdlog::info("published dataset {}", Quoted(name));
-  Replace(name, draft->store);
-  const std::lock_guard lock(mutex_);
-  drafts_.erase(name);
   return absl::OkStatus();
 }
 
@@ -142,20 +196,38 @@ absl::Status Catalog::Drop(const std::string& name,
                            const std::string& instance) {
   const std::lock_guard volume_lock(volume_mutex_);
   if (FindDraft(name, instance)) return DropDraft(name);
-  absl::Status found = Find(name, instance).status();
-  if (absl::IsNotFound(found)) return found;
-  JAGFEED_RETURN_IF_ERROR(volume_->Remove(name));
+  if (absl::Status found = Find(name, instance).status();
+      absl::IsNotFound(found))
+    return found;
+  const bool only_successor = IsInstance(FindSuccessor(name), instance);
+  JAGFEED_RETURN_IF_ERROR(DropFolder(kSuccessorPrefix + name));
+  if (only_successor) return absl::OkStatus();
+  JAGFEED_RETURN_IF_ERROR(DropFolder(name));
   spdlog::info("dropped dataset {}", Quoted(name));
-  Replace(name, std::nullopt);
   return absl::OkStatus();
 }
 
 std::vector<std::string> Catalog::Names() const {
+  std::vector<std::string> names = Folders();
+  std::erase_if(names, [](const std::string& name) {
+    return name.starts_with(kSuccessorPrefix);
+  });
+  return names;
+}
+
+std::vector<std::string> Catalog::Folders() const {
   const std::lock_guard lock(mutex_);
   std::vector<std::string> names;
-  names.reserve(datasets_.size());
-  for (const auto& [name, entry] : datasets_) names.push_back(name);
+  names.reserve(folders_.size());
+  for (const auto& [name, folder] : folders_) names.push_back(name);
   return names;
+}
+
+std::optional<Catalog::Opened> Catalog::FindFolder(
+    const std::string& folder) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = folders_.find(folder);
+  return found == folders_.end() ? std::nullopt : std::optional(found->second);
 }
 
 std::optional<Catalog::Draft> Catalog::FindDraft(
@@ -172,41 +244,84 @@ std::optional<Catalog::Draft> Catalog::FindDraft(
 absl::Status Catalog::Scan() {
   JAGFEED_ASSIGN_OR_RETURN(const auto listed, volume_->List());
   const std::set names(listed.begin(), listed.end());
-  for (const std::string& name : Names()) {
-    if (!names.contains(name)) Replace(name, std::nullopt);
-  }
   for (const std::string& name : names) {
     if (name.starts_with(kDraftPrefix)) {
       if (!read_only()) JAGFEED_RETURN_IF_ERROR(volume_->Remove(name));
       continue;
     }
-    const Entry old = Find(name, "");
-    const std::string instance = Store::PeekInstance(*volume_, name);
+    const std::optional<Opened> old = FindFolder(name);
+    const std::optional<File::Stamp> before = Store::StampOf(*volume_, name);
     // One that is open stays so while the volume cannot be read.
-    if (old.ok() && (instance.empty() || instance == InstanceOf(**old)))
-      continue;
+    if (old && old->store.ok() && (!before || before == old->stamp)) continue;
     const Entry entry = Store::Open(*volume_, name);
-    // After a swap meanwhile, its files might be of two datasets.
-    if (instance != Store::PeekInstance(*volume_, name)) continue;
-    if (entry.ok() || entry.status() != old.status()) LogOpening(name, entry);
-    Replace(name, entry);
+    const std::optional<File::Stamp> after = Store::StampOf(*volume_, name);
+    // If the writer changed it meanwhile, its files might be of two datasets.
+    if (read_only() && entry.ok() && after != before) continue;
+    if (entry.ok() || !old || entry.status() != old->store.status())
+      LogOpening(name, entry);
+    Replace(name, Opened{entry, after});
+  }
+  // This comes last, so that a successor stays until it has its new name.
+  for (const std::string& name : Folders()) {
+    if (!names.contains(name)) Replace(name, std::nullopt);
   }
   return absl::OkStatus();
 }
 
-void Catalog::Replace(const std::string& name,
-                      const std::optional<Entry>& entry) {
+void Catalog::Replace(const std::string& folder,
+                      const std::optional<Opened>& next) {
+  const std::shared_ptr<Store> come =
+      next ? next->store.value_or(nullptr) : nullptr;
+  if (watcher_ && come != nullptr) watcher_(come->id(), true);
   std::unique_lock lock(mutex_);
-  const auto old = datasets_.extract(name);
-  const auto gone = old ? old.mapped().value_or(nullptr) : nullptr;
-  std::erase_if(by_instance_,
-                [&](const auto& item) { return item.second == gone; });
-  if (entry) datasets_.emplace(name, *entry);
-  if (entry && entry->ok()) by_instance_.emplace(InstanceOf(***entry), **entry);
+  const auto old = folders_.extract(folder);
+  const std::shared_ptr<Store> gone =
+      old ? old.mapped().store.value_or(nullptr) : nullptr;
+  if (gone != nullptr) by_id_.erase(gone->id());
+  if (come != nullptr) by_id_.emplace(come->id(), come);
+  if (next) folders_.emplace(folder, *next);
   lock.unlock();
   if (gone != nullptr) gone->Close(NotFound("it was dropped"));
-  if (watcher_ && gone != nullptr) watcher_(InstanceOf(*gone), false);
-  if (watcher_ && entry && entry->ok()) watcher_(InstanceOf(***entry), true);
+  if (watcher_ && gone != nullptr) watcher_(gone->id(), false);
+}
+
+bool Catalog::IsForeign(const std::string& folder) const {
+  if (!volume_->Contains(folder)) return false;
+  const std::optional<Opened> known = FindFolder(folder);
+  if (!known) return true;
+  const std::optional<File::Stamp> stamp = Store::StampOf(*volume_, folder);
+  // A folder that has only lost its files is still the same one.
+  if (known->store.ok()) return stamp && !(*known->store)->CheckInPlace().ok();
+  return stamp && stamp != known->stamp;
+}
+
+absl::Status Catalog::CheckMayTake(const std::string& name,
+                                   bool replace) const {
+  JAGFEED_RETURN_IF_ERROR(CheckVolume());
+  if (IsForeign(name)) {
+    return absl::AlreadyExistsError(
+        "a folder of that name was put in the data directory while the server "
+        "ran; restart the server to open it, or move it away");
+  }
+  return replace || !FindFolder(name)
+             ? absl::OkStatus()
+             : absl::AlreadyExistsError("it exists already");
+}
+
+absl::Status Catalog::PromoteDraft(const std::string& name, const Draft& draft,
+                                   const std::string& folder) {
+  JAGFEED_RETURN_IF_ERROR(volume_->Rename(kDraftPrefix + name, folder));
+  Replace(folder, Opened{draft.store});
+  const std::lock_guard lock(mutex_);
+  drafts_.erase(name);
+  return absl::OkStatus();
+}
+
+absl::Status Catalog::DropFolder(const std::string& folder) {
+  if (!FindFolder(folder)) return absl::OkStatus();
+  if (!IsForeign(folder)) JAGFEED_RETURN_IF_ERROR(volume_->Remove(folder));
+  Replace(folder, std::nullopt);
+  return absl::OkStatus();
 }
 
 absl::Status Catalog::DropDraft(const std::string& name) {
@@ -220,27 +335,18 @@ absl::Status Catalog::DropDraft(const std::string& name) {
   return absl::OkStatus();
 }
 
-void Catalog::KeepHouse(const std::stop_token& stop,
-                        std::chrono::duration<double> draft_timeout) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any never;
-  while (!never.wait_for(lock, stop, std::chrono::seconds(1),
-                         [&] { return stop.stop_requested(); })) {
-    for (const std::string& name : Names()) Rehouse(name);
-    const std::lock_guard volume_lock(volume_mutex_);
-    // What fails is tried again later.
-    for (const std::string& name : IdleDrafts(draft_timeout))
-      DropDraft(name).IgnoreError();
-    if (read_only()) Scan().IgnoreError();
+void Catalog::KeepHouse(std::chrono::duration<double> draft_timeout) {
+  for (const std::string& name : Names()) {
+    const Entry entry = Find(name, "");
+    if (entry.ok() && (*entry)->snapshot()->AwaitsRoom() &&
+        (*entry)->MoveTo(std::nullopt).ok())
+      spdlog::info("dataset {} is on its GPU again", Quoted(name));
   }
-}
-
-void Catalog::Rehouse(const std::string& name) const {
-  const Entry entry = Find(name, "");
-  if (entry.ok() && (*entry)->snapshot()->AwaitsRoom() &&
-      (*entry)->MoveTo(std::nullopt).ok())
-    spdlog::info("dataset {} is on its GPU again", Quoted(name));
+  const std::lock_guard volume_lock(volume_mutex_);
+  // What fails is tried again later.
+  for (const std::string& name : IdleDrafts(draft_timeout))
+    DropDraft(name).IgnoreError();
+  if (read_only()) Scan().IgnoreError();
 }
 
 std::vector<std::string> Catalog::IdleDrafts(
@@ -253,11 +359,6 @@ std::vector<std::string> Catalog::IdleDrafts(
     if (Clock::now() - draft.last_used > timeout) idle.push_back(name);
   }
   return idle;
-}
-
-bool Catalog::Contains(const std::string& name) const {
-  const std::lock_guard lock(mutex_);
-  return datasets_.contains(name);
 }
 
 }  // namespace jagfeed::server

@@ -17,26 +17,25 @@ absl::StatusOr<std::unique_ptr<Gate>> Gate::Create(
   for (TokenFile file : {TokenFile{read_write_file, Right::kWrite},
                          TokenFile{read_only_file, Right::kRead}}) {
     if (file.path.empty()) continue;
-    JAGFEED_RETURN_IF_ERROR(file.Read());
+    JAGFEED_RETURN_IF_ERROR(gate->Read(file));
     gate->files_.push_back(std::move(file));
   }
   return gate;
 }
 
-absl::Status Gate::TokenFile::Read() {
+absl::Status Gate::Read(TokenFile& file) {
   JAGFEED_ASSIGN_OR_RETURN(const std::vector<std::string> texts,
-                           wire::ReadTokens(path));
-  tokens = std::vector<Secret>(texts.begin(), texts.end());
+                           wire::ReadTokens(file.path));
+  std::vector<Secret> tokens(texts.begin(), texts.end());
+  const std::lock_guard lock(mutex_);
+  file.tokens.swap(tokens);
   return absl::OkStatus();
 }
 
 void Gate::Refresh() {
-  const auto now = std::chrono::steady_clock::now();
-  if (now - read_at_ < std::chrono::seconds(1)) return;
-  read_at_ = now;
   for (TokenFile& file : files_) {
     // A file that is caught while it is rewritten must not stop a training run.
-    const absl::Status status = file.Read();
+    const absl::Status status = Read(file);
     if (std::exchange(file.readable, status.ok()) && !status.ok()) {
       spdlog::warn("keeping the last tokens: {}",
                    std::string(status.message()));
@@ -57,7 +56,6 @@ absl::Status Gate::Admit(const grpc::ServerContextBase& call, Right needed) {
 
   std::optional<Right> held;
   const std::lock_guard lock(mutex_);
-  Refresh();
   for (const TokenFile& file : files_) {
     if (std::ranges::count(file.tokens, token) > 0)
       held = std::max(held, std::optional(file.right));

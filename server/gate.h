@@ -1,7 +1,6 @@
 #ifndef JAGFEED_SERVER_GATE_H_
 #define JAGFEED_SERVER_GATE_H_
 
-#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -26,24 +25,23 @@ class Gate {
   bool needs_token() const { return !files_.empty(); }
 
   // UNAUTHENTICATED or PERMISSION_DENIED. It goes by the files as they were at
-  // most a second ago.
+  // the last Refresh, so it never waits for the disk.
   absl::Status Admit(const grpc::ServerContextBase& call, Right needed);
+  // Reads the files again. Only one thread may call it.
+  void Refresh();
 
  private:
   struct TokenFile {
-    absl::Status Read();
-
     std::string path;
     Right right;
     std::vector<Secret> tokens = {};
     bool readable = true;
   };
 
-  void Refresh();
+  absl::Status Read(TokenFile& file);
 
-  std::mutex mutex_;  // Guards what is in files_, and read_at_.
+  std::mutex mutex_;  // Guards the tokens in files_.
   std::vector<TokenFile> files_;
-  std::chrono::steady_clock::time_point read_at_;
 };
 
 }  // namespace jagfeed::server

@@ -5,14 +5,15 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
-#include <thread>
 
 #include "absl/status/statusor.h"
 #include "jagfeed/core/base/descriptor.h"
 #include "jagfeed/core/base/hash.h"
-#include "jagfeed/core/store/file.h"
+#include "jagfeed/core/store/volume.h"
 #include "jagfeed/proto/unix_socket.h"
+#include "jagfeed/server/acceptor.h"
 #include "jagfeed/server/catalog.h"
 #include "jagfeed/server/secret.h"
 #include "jagfeed/v1/service.pb.h"
@@ -31,16 +32,17 @@ class HandOver {
   // must outlive this.
   static absl::StatusOr<std::unique_ptr<HandOver>> Start(
       const Catalog& catalog, const std::string& path);
-  ~HandOver();
 
   const std::string& socket() const { return socket_; }
   const std::string& server_id() const { return server_id_; }
 
   // The id of the dataset's copy on that GPU, or nothing.
-  std::string FindCopy(const std::string& instance,
+  std::string FindCopy(const std::string& store_id,
                        const std::string& gpu_uuid) const;
 
   absl::StatusOr<v1::ShareMemoryResponse> Issue(const v1::Region& region);
+  // Call this now and then, so that unused tickets do not keep memory alive.
+  void DropStaleTickets();
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -53,19 +55,17 @@ class HandOver {
 
   explicit HandOver(const Catalog& catalog) : catalog_(catalog) {}
 
-  void Serve();
   void Answer(const Descriptor& peer);
 
   const Catalog& catalog_;
   const std::string server_id_ = RandomId();
   std::string socket_;
-  std::shared_ptr<File> lock_;  // Of a path.
-  Descriptor listener_;
+  FileLock lock_;  // Of a path.
 
   std::mutex mutex_;            // Guards tickets_.
   std::deque<Ticket> tickets_;  // The oldest first.
 
-  std::thread thread_;
+  std::optional<Acceptor> acceptor_;
 };
 
 }  // namespace jagfeed::server

@@ -9,7 +9,9 @@
 #include "CLI/CLI.hpp"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
-#include "jagfeed/server/health_check.h"
+#include "jagfeed/core/base/status.h"
+#include "jagfeed/proto/address.h"
+#include "jagfeed/server/listener.h"
 #include "jagfeed/server/logging.h"
 #include "jagfeed/server/server.h"
 #include "spdlog/spdlog.h"
@@ -28,38 +30,43 @@ struct Flags {
 void DefineFlags(CLI::App& app, Flags& flags) {
   ServerOptions& server = flags.server;
   app.option_defaults()->always_capture_default();
-  app.add_option("--listen", server.listen, "HOST:PORT or unix:PATH for gRPC");
-  app.add_option("--metrics-listen", server.metrics_listen,
-                 "HOST:PORT for /metrics; empty for none");
+  app.add_option("--listen", server.listen,
+                 "HOST:PORT or unix:PATH for gRPC. By default, a socket that "
+                 "only this user can reach");
+  app.add_option_function<std::string>(
+      "--metrics-listen",
+      [&server](const std::string& text) { server.metrics_listen = text; },
+      "HOST:PORT for /metrics, by default 127.0.0.1:7456; empty for none");
   app.add_option(
       "--share-socket", server.share_socket,
       "A path through which other containers on this host can map datasets");
-  auto* data_dir =
-      app.add_option("--data-dir", server.data_dir, "Where datasets are kept");
-  auto* in_memory =
-      app.add_flag("--in-memory", server.in_memory, "Keep nothing on disk")
-          ->excludes(data_dir);
+  app.add_option("--data-dir", server.data_dir,
+                 "Where datasets are kept, by default ./jagfeed-data");
+  app.add_flag("--in-memory", server.in_memory, "Keep nothing on disk");
   app.add_flag(
-         "--read-only", server.read_only,
-         "Serve the sealed datasets there as a replica, and write nothing")
-      ->excludes(in_memory);
+      "--read-only", server.read_only,
+      "Serve the sealed datasets there as a replica, and write nothing");
   app.add_option("--memory-limit", server.memory_limit,
                  "For datasets in memory, such as 8GiB; 0 is 70% of the total")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true));
+  app.add_option("--working-memory", server.working_memory,
+                 "For plans, views and batches; 0 is 20% of the total")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true));
   app.add_option("--tls-cert", server.tls_cert,
                  "The server's certificate chain, in PEM");
   app.add_option("--tls-key", server.tls_key, "Its key");
   app.add_option("--tls-client-ca", server.tls_client_ca,
                  "Require a certificate from this authority of every client");
-  app.add_option("--token-file", server.token_file,
+  app.add_option("--write-token-file,--token-file", server.token_file,
                  "Read-write tokens, one a line");
   app.add_option("--read-token-file", server.read_token_file,
                  "Read-only tokens");
   app.add_flag("--insecure", server.insecure,
                "Allow listening beyond loopback without both encryption and "
                "authentication");
-  app.add_flag("--metrics-public", server.metrics_public,
-               "Allow only the metrics to do so");
+  app.add_flag(
+      "--metrics-public", server.metrics_public,
+      "Allow only the metrics to do so, and name the datasets in them");
   app.add_option("--max-streams", server.max_streams,
                  "Reading calls in progress at once")
       ->check(CLI::PositiveNumber);
@@ -89,7 +96,37 @@ void DefineFlags(CLI::App& app, Flags& flags) {
   app.set_version_flag("--version", JAGFEED_VERSION);
 }
 
-// Every field of every dataset keeps two files open.
+// These are checked by value, so that a variable such as
+// JAGFEED_IN_MEMORY=false passes.
+absl::Status CheckFlags(const ServerOptions& server) {
+  if (server.in_memory && !server.data_dir.empty())
+    return InvalidArgument("--in-memory excludes --data-dir");
+  if (server.in_memory && server.read_only)
+    return InvalidArgument("--in-memory excludes --read-only");
+  // A deployment that relies on the variable's old meaning must not start open
+  // to all.
+  const char* clients_token = std::getenv("JAGFEED_TOKEN_FILE");
+  if (clients_token != nullptr && *clients_token != 0 &&
+      !server.listen.empty() && server.token_file.empty() &&
+      server.read_token_file.empty()) {
+    return InvalidArgument(
+        "JAGFEED_TOKEN_FILE is a client's token, and the server does not read "
+        "it; give the server its tokens with "
+        "JAGFEED_WRITE_TOKEN_FILE or JAGFEED_READ_TOKEN_FILE, or unset it to "
+        "run with none");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckHealthOf(const ServerOptions& server) {
+  JAGFEED_ASSIGN_OR_RETURN(
+      const std::string listen,
+      server.listen.empty() ? wire::Address::Default() : server.listen);
+  return CheckHealth(listen);
+}
+
+// Each connection takes a descriptor, and so does each file of a dataset in
+// memory.
 void RaiseFileLimit() {
   rlimit limit = {};
   getrlimit(RLIMIT_NOFILE, &limit);
@@ -105,7 +142,9 @@ int ExitCode(const absl::Status& status) {
 
 int Run(const Flags& flags) {
   SetUpLogging(flags.log_level, flags.log_format == "json");
-  if (flags.check_health) return ExitCode(CheckHealth(flags.server.listen));
+  if (flags.check_health) return ExitCode(CheckHealthOf(flags.server));
+  if (const absl::Status status = CheckFlags(flags.server); !status.ok())
+    return ExitCode(status);
   RaiseFileLimit();
   // These become errors of the call that caused them.
   std::signal(SIGPIPE, SIG_IGN);
@@ -136,8 +175,11 @@ int Run(const Flags& flags) {
          (flags.parent_pid == 0 || getppid() == flags.parent_pid)) {
   }
   spdlog::info("stopping");
+  // All that was acknowledged is on disk, so nothing is worth a long wait: not
+  // a thread that is stuck on the disk, nor one that checks a large index.
+  std::signal(SIGALRM, [](int /*signal*/) { _exit(EXIT_SUCCESS); });
+  alarm(1);
   (*server)->Stop();
-  // All that was acknowledged is on disk, so there is no more to wait for.
   std::quick_exit(EXIT_SUCCESS);
 }
 

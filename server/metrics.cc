@@ -4,15 +4,11 @@
 #include <string>
 #include <utility>
 
-#include "absl/strings/strip.h"
-#include "google/protobuf/descriptor.h"
 #include "jagfeed/server/planner.h"
-#include "jagfeed/v1/service.pb.h"
 
 namespace jagfeed::server {
 namespace {
 
-namespace hooks = grpc::experimental;
 using prometheus::BuildCounter;
 using prometheus::BuildGauge;
 
@@ -31,68 +27,7 @@ prometheus::MetricFamily Summary(const char* name, const char* help,
 
 }  // namespace
 
-// Lives as long as its call.
-class Metrics::CallRecorder final : public hooks::Interceptor {
- public:
-  CallRecorder(Metrics& metrics, std::string method)
-      : metrics_(metrics), method_(std::move(method)) {}
-
-  ~CallRecorder() override { Record(absl::StatusCode::kCancelled); }
-
-  void Intercept(hooks::InterceptorBatchMethods* batch) override {
-    if (batch->QueryInterceptionHookPoint(
-            hooks::InterceptionHookPoints::PRE_SEND_STATUS)) {
-      Record(
-          static_cast<absl::StatusCode>(batch->GetSendStatus().error_code()));
-    }
-    batch->Proceed();
-  }
-
- private:
-  void Record(absl::StatusCode code) {
-    if (std::exchange(recorded_, true)) return;
-    const std::chrono::duration<double> elapsed =
-        std::chrono::steady_clock::now() - start_;
-    metrics_.calls_
-        .Add({{"method", method_}, {"code", absl::StatusCodeToString(code)}})
-        .Increment();
-    metrics_.call_seconds_
-        .Add({{"method", method_}},
-             prometheus::Histogram::BucketBoundaries{1e-4, 1e-3, 1e-2, 0.1, 1,
-                                                     10, 100, 1000})
-        .Observe(elapsed.count());
-  }
-
-  Metrics& metrics_;
-  const std::string method_;
-  const std::chrono::steady_clock::time_point start_ =
-      std::chrono::steady_clock::now();
-  bool recorded_ = false;
-};
-
-class Metrics::CallRecorderFactory final
-    : public hooks::ServerInterceptorFactoryInterface {
- public:
-  explicit CallRecorderFactory(Metrics& metrics) : metrics_(metrics) {}
-
-  hooks::Interceptor* CreateServerInterceptor(
-      hooks::ServerRpcInfo* info) override {
-    // Only the service's own methods, so that no client can add labels.
-    absl::string_view method = absl::NullSafeStringView(info->method());
-    if (!absl::ConsumePrefix(&method, "/jagfeed.v1.JagfeedService/") ||
-        service_.FindMethodByName(std::string(method)) == nullptr) {
-      return nullptr;
-    }
-    return new CallRecorder(metrics_, std::string(method));
-  }
-
- private:
-  Metrics& metrics_;
-  const google::protobuf::ServiceDescriptor& service_ =
-      *v1::PushRequest::descriptor()->file()->service(0);
-};
-
-Metrics::Metrics(const Catalog& catalog)
+Metrics::Metrics(const Catalog& catalog, bool names_datasets)
     : pushed_rows(NewFamily(BuildCounter(), registry_,
                             "jagfeed_pushed_rows_total", "Rows committed.")
                       .Add({})),
@@ -111,6 +46,7 @@ Metrics::Metrics(const Catalog& catalog)
                              "Reading calls in progress.")
                        .Add({})),
       catalog_(catalog),
+      names_datasets_(names_datasets),
       calls_(NewFamily(BuildCounter(), registry_, "jagfeed_rpcs_total",
                        "Finished calls.")),
       call_seconds_(NewFamily(prometheus::BuildHistogram(), registry_,
@@ -127,12 +63,14 @@ std::vector<prometheus::MetricFamily> Metrics::Collect() const {
   for (const std::string& name : catalog_.Names()) {
     if (const auto store = catalog_.Find(name, ""); store.ok()) {
       const auto snapshot = (*store)->snapshot();
-      rows.Add({{"dataset", name}}).Set(static_cast<double>(snapshot->rows));
-      bytes.Add({{"dataset", name}, {"device", "cpu"}})
-          .Set(static_cast<double>(snapshot->StoredBytes()));
+      prometheus::Labels labels;
+      if (names_datasets_) labels["dataset"] = name;
+      rows.Add(labels).Increment(static_cast<double>(snapshot->rows));
+      labels["device"] = "cpu";
+      bytes.Add(labels).Increment(static_cast<double>(snapshot->StoredBytes()));
       if (const auto mirror = snapshot->mirror.value_or(nullptr)) {
-        bytes.Add({{"dataset", name}, {"device", snapshot->device.ToString()}})
-            .Set(static_cast<double>(mirror->bytes()));
+        labels["device"] = snapshot->device.ToString();
+        bytes.Add(labels).Increment(static_cast<double>(mirror->bytes()));
       }
     }
   }
@@ -149,9 +87,15 @@ std::vector<prometheus::MetricFamily> Metrics::Collect() const {
   return families;
 }
 
-std::unique_ptr<hooks::ServerInterceptorFactoryInterface>
-Metrics::NewInterceptorFactory() {
-  return std::make_unique<CallRecorderFactory>(*this);
+void Metrics::CountCall(const std::string& method, absl::StatusCode code,
+                        std::chrono::duration<double> elapsed) {
+  calls_.Add({{"method", method}, {"code", absl::StatusCodeToString(code)}})
+      .Increment();
+  call_seconds_
+      .Add({{"method", method}},
+           prometheus::Histogram::BucketBoundaries{1e-4, 1e-3, 1e-2, 0.1, 1, 10,
+                                                   100, 1000})
+      .Observe(elapsed.count());
 }
 
 }  // namespace jagfeed::server

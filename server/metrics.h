@@ -1,10 +1,10 @@
 #ifndef JAGFEED_SERVER_METRICS_H_
 #define JAGFEED_SERVER_METRICS_H_
 
-#include <memory>
+#include <chrono>
+#include <string>
 #include <vector>
 
-#include "grpcpp/support/server_interceptor.h"
 #include "jagfeed/core/base/timing.h"
 #include "jagfeed/proto/usage_metrics.h"
 #include "jagfeed/server/catalog.h"
@@ -22,15 +22,14 @@ class Metrics final : public prometheus::Collectable {
   prometheus::Registry registry_;
 
  public:
-  // `catalog` must outlive this.
-  explicit Metrics(const Catalog& catalog);
+  // `catalog` must outlive this. Unless `names_datasets`, the datasets' figures
+  // are summed, and carry no name.
+  Metrics(const Catalog& catalog, bool names_datasets);
 
   std::vector<prometheus::MetricFamily> Collect() const override;
 
-  // Counts and times every call. This must outlive the gRPC server.
-  std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>
-  NewInterceptorFactory();
-
+  void CountCall(const std::string& method, absl::StatusCode code,
+                 std::chrono::duration<double> elapsed);
   void Count(const Usage& usage) { usage_.Count(usage); }
 
   Timing collate_timing;
@@ -41,10 +40,8 @@ class Metrics final : public prometheus::Collectable {
   prometheus::Gauge& open_streams;
 
  private:
-  class CallRecorder;
-  class CallRecorderFactory;
-
   const Catalog& catalog_;
+  const bool names_datasets_;
   wire::UsageCounters usage_{"jagfeed_", registry_};
   prometheus::Family<prometheus::Counter>& calls_;
   prometheus::Family<prometheus::Histogram>& call_seconds_;

@@ -1,14 +1,14 @@
 #include "jagfeed/server/planner.h"
 
 #include <algorithm>
-#include <string>
+#include <array>
+#include <atomic>
+#include <chrono>
 #include <utility>
-#include <vector>
 
-#include "absl/strings/str_join.h"
+#include "jagfeed/core/base/caller.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/core/collate/collate.h"
-#include "jagfeed/proto/convert.h"
 
 namespace jagfeed::server {
 namespace {
@@ -23,28 +23,24 @@ struct Checked {
   static std::vector<Buffer> memory() { return {}; }
 };
 
-// If the view has a mix, makes it a view of all the rows that any epoch may
-// draw.
-bool WidenMixes(v1::View& view) {
-  bool mixed = view.has_mix();
-  for (int part = view.parts_size() - 1; part >= 0; --part) {
-    if (part < view.mix().weights_size() && view.mix().weights(part) == 0) {
-      view.mutable_parts()->DeleteSubrange(part, 1);
-    } else {
-      mixed |= WidenMixes(*view.mutable_parts(part));
-    }
+// Stands for the streams of an epoch, on whose behalf the next is planned.
+class Streams final : public Caller {
+ public:
+  explicit Streams(std::weak_ptr<const void> held) : held_(std::move(held)) {}
+
+  bool Gone() const override {
+    // This gives a rank whose epoch has ended the time to ask for the next.
+    constexpr std::chrono::milliseconds kGrace{500};
+    const auto now = std::chrono::steady_clock::now();
+    if (!held_.expired()) last_seen_ = now;
+    return now - last_seen_.load() > kGrace;
   }
-  if (!mixed) return false;
-  view.clear_mix();
-  auto& operations = *view.mutable_operations();
-  operations.erase(std::remove_if(operations.begin(), operations.end(),
-                                  [](const v1::Operation& by) {
-                                    return by.has_shuffle() ||
-                                           by.has_select() || by.has_range();
-                                  }),
-                   operations.end());
-  return true;
-}
+
+ private:
+  const std::weak_ptr<const void> held_;
+  mutable std::atomic<std::chrono::steady_clock::time_point> last_seen_ =
+      std::chrono::steady_clock::now();
+};
 
 absl::Status CheckRows(const ResolvedView& view, const BatchLayout& layout,
                        const PlanOptions& options) {
@@ -57,34 +53,37 @@ absl::Status CheckRows(const ResolvedView& view, const BatchLayout& layout,
   });
 }
 
-// For a cache key that all ranks share.
-std::string OptionsKey(const Rules& rules) {
-  PlanOptions options = rules.options;
-  options.rank = 0;
-  return absl::StrCat(
-      static_cast<int>(rules.layout), " ", rules.most_tokens, " ",
-      absl::StrJoin(rules.paddings, ",", absl::PairFormatter("/")), " ",
-      wire::ToProto(options).SerializeAsString());
+// The key of the plan from that position on, which all ranks share.
+Cache::Key KeyOfPlan(const CheckedEpoch& epoch, int64_t position) {
+  const Cursor& start = epoch.start;
+  const Digest rules = epoch.rules.Key();
+  Cache::Key key = epoch.resolved.KeyWith(Chain(
+      rules,
+      std::array<int64_t, 4>{start.shuffle, static_cast<int64_t>(start.Key()),
+                             start.world_size, position}));
+  key.series = Chain(rules, std::array{start.data.fingerprint, start.seed});
+  return key;
 }
 
 }  // namespace
 
-absl::StatusOr<PlannedEpoch> Planner::Plan(const v1::Epoch& epoch) const {
-  JAGFEED_ASSIGN_OR_RETURN(const Resolved resolved, ResolveView(epoch));
-  JAGFEED_ASSIGN_OR_RETURN(const CollateOptions collate,
-                           wire::FromProto(epoch.collate()));
-  JAGFEED_ASSIGN_OR_RETURN(const BatchLayout layout,
-                           ResolveLayout(resolved.view->schema(), collate));
+absl::StatusOr<CheckedEpoch> Planner::Check(const EpochSpec& epoch) const {
+  JAGFEED_ASSIGN_OR_RETURN(Resolved resolved, ResolveView(epoch));
   JAGFEED_ASSIGN_OR_RETURN(
-      const Rules rules,
-      Rules::Create(*resolved.view, wire::FromProto(epoch.plan()), layout));
+      BatchLayout layout,
+      ResolveLayout(resolved.view->schema(), epoch.collate));
+  JAGFEED_ASSIGN_OR_RETURN(Rules rules,
+                           Rules::Create(*resolved.view, epoch.plan, layout));
   JAGFEED_ASSIGN_OR_RETURN(
-      Cursor start, StartOfEpoch(resolved.data, rules,
-                                 epoch.has_cursor() ? epoch.cursor().epoch()
-                                                    : epoch.number()));
-  if (resolved.agreed) start.data.snapshot_rows = {resolved.data.TotalRows()};
-  if (epoch.has_cursor()) {
-    Cursor saved = wire::FromProto(epoch.cursor());
+      Cursor start,
+      StartOfEpoch(resolved.data(), rules,
+                   epoch.cursor ? epoch.cursor->epoch : epoch.number));
+  if (resolved.agreed) start.data.snapshot_rows = {start.data.TotalRows()};
+
+  if (epoch.cursor) {
+    Cursor saved = *epoch.cursor;
+    if (saved.data.fingerprint == resolved.identity.released_fingerprint)
+      saved.data.fingerprint = resolved.identity.fingerprint;
     if (saved.position == 0 && saved.order_options != start.order_options) {
       // Nothing has been taken, so nothing has fixed the order.
       saved.order_options = start.order_options;
@@ -93,105 +92,124 @@ absl::StatusOr<PlannedEpoch> Planner::Plan(const v1::Epoch& epoch) const {
     JAGFEED_RETURN_IF_ERROR(
         CheckResumable(saved, start, resolved.view->rows()));
     start = saved;
-  } else if (rules.options.world_size > 1 && !resolved.agreed &&
-             !rules.options.ranks_compared) {
+  } else if (epoch.plan.world_size > 1 && !resolved.agreed &&
+             !epoch.plan.ranks_compared) {
     return FailedPrecondition(
         "ranks must agree on its rows, so for a world_size above 1 it must be "
         "sealed before the view is made, or the view must start with [a:b] "
         "inside it");
   }
-  JAGFEED_RETURN_IF_ERROR(CheckFit(epoch.view(), resolved, layout, rules));
-
-  Cursor beginning = start;
-  beginning.position = 0;
-  JAGFEED_ASSIGN_OR_RETURN(const auto whole,
-                           PlanFrom(resolved, rules, beginning));
-  std::shared_ptr<const EpochPlan> rest = whole;
-  if (!whole->Covers(start.position)) {
-    JAGFEED_ASSIGN_OR_RETURN(rest, PlanFrom(resolved, rules, start));
-  }
-  return PlannedEpoch{resolved.view, layout, start, whole, rest};
+  JAGFEED_RETURN_IF_ERROR(EpochPlanner::CheckSize(*resolved.view, rules));
+  CheckedEpoch checked = {std::move(resolved), std::move(layout),
+                          std::move(rules), std::move(start)};
+  JAGFEED_RETURN_IF_ERROR(CheckFit(epoch.view, checked));
+  return checked;
 }
 
-void Planner::PlanAhead(const v1::Epoch& epoch,
-                        const PlannedEpoch& planned) const {
+absl::StatusOr<PlannedEpoch> Planner::Plan(const CheckedEpoch& epoch) const {
+  EpochPlanner planner(epoch.resolved.view, epoch.rules, epoch.start);
+  const int64_t start = epoch.start.position;
+  const auto plan_from = [&](int64_t position) -> absl::StatusOr<HeldPlan> {
+    JAGFEED_ASSIGN_OR_RETURN(auto plan, planner.PlanFrom(position));
+    return HeldPlan{std::move(plan)};
+  };
+  // A plan keeps its entry in use, so the cache does not evict what it cannot
+  // free.
+  const auto cached =
+      [&](int64_t position,
+          auto make) -> absl::StatusOr<std::shared_ptr<const EpochPlan>> {
+    JAGFEED_ASSIGN_OR_RETURN(
+        const auto held,
+        cache_.GetOrMake<HeldPlan>(KeyOfPlan(epoch, position), make));
+    return std::shared_ptr<const EpochPlan>(held, held->plan.get());
+  };
+
+  PlannedEpoch planned;
+  const auto make_whole = [&] {
+    absl::StatusOr<HeldPlan> whole = plan_from(0);
+    // The rest is made before the ranks that wait are woken, while the rows are
+    // still grouped. If it fails, it is tried again below.
+    if (whole.ok() && !whole->plan->Covers(start))
+      planned.rest =
+          cached(start, [&] { return plan_from(start); }).value_or(nullptr);
+    return whole;
+  };
+  JAGFEED_ASSIGN_OR_RETURN(
+      planned.whole, cached(0, [&] { return timing.Measure(make_whole); }));
+  if (planned.whole->Covers(start)) {
+    planned.rest = planned.whole;
+  } else if (planned.rest == nullptr) {
+    JAGFEED_ASSIGN_OR_RETURN(
+        planned.rest, cached(start, [&] {
+          return timing.Measure([&] { return plan_from(start); });
+        }));
+  }
+  return planned;
+}
+
+std::shared_ptr<const void> Planner::PlanAhead(
+    const EpochSpec& epoch, const CheckedEpoch& checked) const {
   constexpr int64_t kFewestRows = 1 << 16;
-  constexpr int kMostQueued = 8;
-  // One rank speaks for all.
-  if (epoch.plan().rank() != 0 || planned.view->rows() < kFewestRows ||
-      queued_ >= kMostQueued) {
-    return;
-  }
-  v1::Epoch next = epoch;
-  next.set_number(planned.start.epoch + 1);
-  ++queued_;
-  background_.Run([this, next] {
-    Plan(next).IgnoreError();  // The ranks will be told when they ask.
-    --queued_;
+  if (checked.resolved.view->rows() < kFewestRows) return nullptr;
+  const Digest key = Chain(KeyOfPlan(checked, 0).digest, checked.start.epoch);
+  std::unique_lock lock(mutex_);
+  if (auto held = running_[key].lock()) return held;
+  std::erase_if(running_,
+                [](const auto& item) { return item.second.expired(); });
+  std::shared_ptr<const void> held = std::make_shared<Digest>(key);
+  running_[key] = held;
+  lock.unlock();
+
+  EpochSpec next = epoch;
+  next.cursor.reset();
+  next.number = checked.start.epoch + 1;
+  background_.Run([this, next = std::move(next),
+                   streams = std::make_shared<Streams>(held)] {
+    if (streams->Gone()) return;
+    const CallerScope scope(streams);
+    // The ranks learn of any failure when they ask.
+    if (const auto checked = Check(next); checked.ok())
+      Plan(*checked).IgnoreError();
   });
+  return held;
 }
 
-absl::StatusOr<Resolved> Planner::ResolveView(const v1::Epoch& epoch) const {
-  if (!epoch.has_cursor())
-    return resolver_.Resolve(epoch.view(), epoch.number());
-  const v1::Cursor& cursor = epoch.cursor();
-  absl::StatusOr<Resolved> resolved = resolver_.Resolve(
-      epoch.view(), cursor.epoch(), wire::AsSpan(cursor.snapshot_rows()));
-  if (resolved.ok() || absl::IsAborted(resolved.status())) return resolved;
-  // Finds out whether the view or the cursor is at fault.
-  JAGFEED_RETURN_IF_ERROR(
-      resolver_.Resolve(epoch.view(), cursor.epoch()).status());
-  return FailedPrecondition("the cursor is for other data: ",
-                            resolved.status().message());
+absl::StatusOr<Resolved> Planner::ResolveView(const EpochSpec& epoch) const {
+  if (!epoch.cursor) return resolver_.Resolve(epoch.view, epoch.number);
+  const Cursor& cursor = *epoch.cursor;
+  absl::StatusOr<Resolved> resolved =
+      resolver_.Resolve(epoch.view, cursor.epoch, cursor.data.snapshot_rows);
+  const absl::Status& status = resolved.status();
+  if (!absl::IsFailedPrecondition(status) && !absl::IsInvalidArgument(status) &&
+      !absl::IsOutOfRange(status))
+    return resolved;
+  // This finds out whether the view or the cursor is at fault.
+  JAGFEED_RETURN_IF_ERROR(resolver_.Resolve(epoch.view, cursor.epoch).status());
+  return FailedPrecondition("the cursor is for other data: ", status.message());
 }
 
-absl::Status Planner::CheckFit(v1::View view, Resolved resolved,
-                               const BatchLayout& layout,
-                               const Rules& rules) const {
-  if (const PlanOptions& options = rules.options; options.max_tokens == 0) {
-    const int64_t rows = std::min(options.batch_size,
-                                  resolved.view->rows() / options.world_size);
-    for (const FieldLayout& field : *layout) {
+absl::Status Planner::CheckFit(const ViewSpec& view,
+                               const CheckedEpoch& epoch) const {
+  const PlanOptions& options = epoch.rules.options;
+  if (options.max_tokens == 0) {
+    const int64_t rows = std::min(
+        options.batch_size, epoch.resolved.view->rows() / options.world_size);
+    for (const FieldLayout& field : *epoch.layout)
       JAGFEED_RETURN_IF_ERROR(
           InField(field.BatchShape(rows, {}).status(), field.field.name));
-    }
   }
-  if (WidenMixes(view)) {
-    JAGFEED_ASSIGN_OR_RETURN(resolved, resolver_.Resolve(view));
-  }
-  std::string bounds = OptionsKey(rules);
-  for (const FieldLayout& field : *layout) {
-    absl::StrAppend(&bounds, ";", absl::StrJoin(field.pad_to, ","));
-  }
-  return cache_
-      .GetOrMake<Checked>(Chain(resolved.key, DigestOf(AsBytes(bounds))), {},
-                          [&]() -> absl::StatusOr<Checked> {
-                            JAGFEED_RETURN_IF_ERROR(CheckRows(
-                                *resolved.view, layout, rules.options));
-                            return Checked();
-                          })
-      .status();
-}
-
-absl::StatusOr<std::shared_ptr<const EpochPlan>> Planner::PlanFrom(
-    const Resolved& resolved, const Rules& rules, const Cursor& start) const {
-  const std::string inputs =
-      absl::StrCat(start.Key(), " ", start.position, " ", start.world_size, " ",
-                   OptionsKey(rules));
+  // A row that only a later epoch of a mix would draw is reported now.
   JAGFEED_ASSIGN_OR_RETURN(
-      const auto held,
-      cache_.GetOrMake<HeldPlan>(
-          Chain(resolved.key, DigestOf(AsBytes(inputs))), resolved.instances,
-          [&]() -> absl::StatusOr<HeldPlan> {
-            JAGFEED_ASSIGN_OR_RETURN(auto plan, timing.Measure([&] {
-              return EpochPlan::Create(resolved.view, rules, start);
-            }));
-            return HeldPlan{std::move(plan)};
-          },
-          /*series=*/
-          DigestOf(AsBytes(
-              absl::StrCat(resolved.data.fingerprint, OptionsKey(rules))))));
-  return held->plan;
+      const Resolved all,
+      view.HasMix() ? resolver_.Resolve(view.WithAllDraws()) : epoch.resolved);
+  Digest bounds = epoch.rules.Key();
+  for (const FieldLayout& field : *epoch.layout)
+    bounds = Chain(bounds, DigestOf(AsBytes(field.pad_to)));
+  const auto check = [&]() -> absl::StatusOr<Checked> {
+    JAGFEED_RETURN_IF_ERROR(CheckRows(*all.view, epoch.layout, options));
+    return Checked();
+  };
+  return cache_.GetOrMake<Checked>(all.KeyWith(bounds), check).status();
 }
 
 }  // namespace jagfeed::server

@@ -1,13 +1,13 @@
 #include "jagfeed/server/push.h"
 
 #include <algorithm>
-#include <memory>
-#include <mutex>
 #include <utility>
 
-#include "grpcpp/alarm.h"
-#include "grpcpp/impl/codegen/proto_utils.h"
+#include "google/protobuf/io/coded_stream.h"
+#include "grpcpp/support/proto_buffer_reader.h"
 #include "jagfeed/core/base/arithmetic.h"
+#include "jagfeed/core/base/caller.h"
+#include "jagfeed/core/base/limits.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/proto/column_pieces.h"
 #include "spdlog/spdlog.h"
@@ -15,60 +15,28 @@
 namespace jagfeed::server {
 namespace {
 
-// Cancels a call, unless it is destroyed in time.
-class Deadline {
- public:
-  Deadline(grpc::ServerContext& context, std::chrono::nanoseconds timeout) {
-    target_->context = &context;
-    alarm_.Set(std::chrono::system_clock::now() + timeout,
-               [target = target_](bool expired) {
-                 const std::lock_guard lock(target->mutex);
-                 if (expired && target->context) target->context->TryCancel();
-               });
-  }
-
-  ~Deadline() {
-    const std::lock_guard lock(target_->mutex);
-    target_->context = nullptr;
-  }
-
- private:
-  // Shared, because the alarm's callback may run after the call has ended.
-  struct Target {
-    std::mutex mutex;
-    grpc::ServerContext* context = nullptr;
-  };
-
-  const std::shared_ptr<Target> target_ = std::make_shared<Target>();
-  grpc::Alarm alarm_;
-};
-
 // Reads the messages of a call that holds something others need. It is
 // cancelled once it has kept them waiting for `timeout`, less a second for each
 // MiB that has come since. So neither a stall nor a trickle holds on for long.
-template <typename Request>
 class HurriedReader {
  public:
-  HurriedReader(grpc::ServerContext& context,
-                grpc::ServerReader<Request>& reader,
-                std::chrono::milliseconds timeout)
-      : context_(context), reader_(reader), timeout_(timeout), left_(timeout) {}
+  HurriedReader(Call& call, std::chrono::milliseconds timeout)
+      : call_(call), timeout_(timeout), left_(timeout) {}
 
-  bool Read(Request& request) {
+  absl::StatusOr<bool> Read(google::protobuf::MessageLite& request) {
     const auto start = std::chrono::steady_clock::now();
-    const Deadline deadline(context_, left_);
-    const bool more = reader_.Read(&request);
+    absl::StatusOr<bool> more = call_.Read(request, left_);
     const std::chrono::microseconds earned(request.ByteSizeLong());
     left_ = std::min(
         timeout_, left_ + earned - (std::chrono::steady_clock::now() - start));
-    if (!more && context_.IsCancelled())
-      spdlog::warn("an upload stalled or was cancelled");
-    return more;
+    if (!absl::IsDeadlineExceeded(more.status())) return more;
+    spdlog::warn("cancelled an upload that stalled");
+    return absl::CancelledError(
+        "the upload stalled, or fell behind 1 MB a second; see --push-timeout");
   }
 
  private:
-  grpc::ServerContext& context_;
-  grpc::ServerReader<Request>& reader_;
+  Call& call_;
   const std::chrono::nanoseconds timeout_;
   std::chrono::nanoseconds left_;
 };
@@ -76,20 +44,16 @@ class HurriedReader {
 }  // namespace
 
 absl::StatusOr<v1::PushResponse> ReceivePush(
-    grpc::ServerContext& context, grpc::ServerReader<v1::PushRequest>& reader,
-    const Catalog& catalog, Metrics& metrics,
-    std::chrono::milliseconds timeout) {
-  v1::PushRequest first;
-  if (!reader.Read(&first)) {
-    return InvalidArgument("a push needs at least one valid message");
-  }
-  const auto store = catalog.FindOrDraft(first.dataset(), first.instance());
-  JAGFEED_RETURN_IF_ERROR(InDataset(store.status(), first.dataset()));
-
+    const v1::PushRequest& first, Call& call, const Catalog& catalog,
+    Metrics& metrics, std::chrono::milliseconds timeout) {
+  JAGFEED_ASSIGN_OR_RETURN(
+      const auto store, catalog.FindOrDraft(first.dataset(), first.instance()));
   // Looking ahead means that a push of one message never waits for the network
   // while it owns the tail.
+  HurriedReader reader(call, timeout);
   v1::PushRequest next;
-  bool more = reader.Read(&next);
+  JAGFEED_ASSIGN_OR_RETURN(bool more, reader.Read(next));
+
   bool written = false;  // Stays false for a retry of a committed push.
   size_t bytes = 0;
   const auto add = [&](const v1::PushRequest& request, Appender& appender) {
@@ -101,22 +65,21 @@ absl::StatusOr<v1::PushResponse> ReceivePush(
     }
     return absl::OkStatus();
   };
-  const absl::StatusOr<Commit> commit =
-      (*store)->Push(first.push_id(), [&](Appender& appender) {
-        written = true;
-        JAGFEED_RETURN_IF_ERROR(add(first, appender));
-        for (HurriedReader hurried(context, reader, timeout); more;) {
-          JAGFEED_RETURN_IF_ERROR(add(next, appender));
-          more = hurried.Read(next);
-        }
-        return context.IsCancelled() ? absl::CancelledError()
-                                     : absl::OkStatus();
-      });
-  JAGFEED_RETURN_IF_ERROR(InDataset(commit.status(), first.dataset()));
+  const auto write = [&](Appender& appender) {
+    written = true;
+    JAGFEED_RETURN_IF_ERROR(add(first, appender));
+    while (more) {
+      JAGFEED_RETURN_IF_ERROR(add(next, appender));
+      JAGFEED_ASSIGN_OR_RETURN(more, reader.Read(next));
+    }
+    return CheckCallerPresent();
+  };
+  JAGFEED_ASSIGN_OR_RETURN(const Commit commit,
+                           store->Push(first.push_id(), write));
 
   v1::PushResponse response;
-  response.set_first_row(commit->first_row);
-  response.set_rows(commit->end_row - commit->first_row);
+  response.set_first_row(commit.first_row);
+  response.set_rows(commit.end_row - commit.first_row);
   if (written) {
     metrics.pushed_rows.Increment(static_cast<double>(response.rows()));
     metrics.pushed_bytes.Increment(static_cast<double>(bytes));
@@ -124,29 +87,44 @@ absl::StatusOr<v1::PushResponse> ReceivePush(
   return response;
 }
 
-absl::StatusOr<std::string> ReceivePositions(
-    grpc::ServerContext& context,
-    grpc::ServerReader<v1::PutPositionsRequest>& reader,
-    const Resolver& resolver, std::chrono::milliseconds timeout) {
-  v1::PutPositionsRequest request;
-  if (!reader.Read(&request) || request.count() < 0) {
+std::string DatasetOfPush(grpc::ByteBuffer first) {
+  constexpr uint32_t kDatasetTag =
+      v1::PushRequest::kDatasetFieldNumber << 3 | 2;
+  grpc::ProtoBufferReader bytes(&first);
+  google::protobuf::io::CodedInputStream in(&bytes);
+  std::string name;
+  uint32_t size = 0;
+  const bool found = in.ReadTag() == kDatasetTag && in.ReadVarint32(&size) &&
+                     size <= kMaxNameBytes &&
+                     in.ReadString(&name, static_cast<int>(size));
+  return found ? name : "";
+}
+
+absl::StatusOr<v1::PutPositionsResponse> ReceivePositions(
+    v1::PutPositionsRequest request, Call& call, const Resolver& resolver,
+    std::chrono::milliseconds timeout) {
+  const int64_t count = request.count();
+  if (count < 0)
     return InvalidArgument("the first message needs the count of positions");
-  }
-  const std::string expected = request.digest();
-  return resolver.PutPositions(expected, [&]() -> absl::StatusOr<Buffer> {
-    const int64_t count = request.count();
+  const auto receive = [&]() -> absl::StatusOr<Buffer> {
     JAGFEED_ASSIGN_OR_RETURN(
         Buffer positions,
         Buffer::Allocate(SaturatingMultiply(count, sizeof(int64_t))));
     CopyingSink sink(positions.span());
-    HurriedReader hurried(context, reader, timeout);
-    do {
+    HurriedReader reader(call, timeout);
+    for (bool more = true; more;) {
       sink.Write(AsBytes(wire::AsSpan(request.values())));
-    } while (hurried.Read(request));
+      JAGFEED_ASSIGN_OR_RETURN(more, reader.Read(request));
+    }
     if (sink.filled()) return positions;
     return InvalidArgument("the positions that came are not the ", count,
                            " that were declared");
-  });
+  };
+  v1::PutPositionsResponse response;
+  JAGFEED_ASSIGN_OR_RETURN(
+      *response.mutable_digest(),
+      resolver.PutPositions(std::string(request.digest()), receive));
+  return response;
 }
 
 }  // namespace jagfeed::server

@@ -1,5 +1,5 @@
-// The calls in which the client streams. One that stalls for `timeout`, or only
-// trickles, is cancelled.
+// The calls in which the client streams. Each holds a thread while it runs, so
+// one that stalls for `timeout`, or only trickles, is cancelled.
 
 #ifndef JAGFEED_SERVER_PUSH_H_
 #define JAGFEED_SERVER_PUSH_H_
@@ -8,8 +8,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "grpcpp/server_context.h"
-#include "grpcpp/support/sync_stream.h"
+#include "jagfeed/server/call.h"
 #include "jagfeed/server/catalog.h"
 #include "jagfeed/server/metrics.h"
 #include "jagfeed/server/resolver.h"
@@ -17,17 +16,20 @@
 
 namespace jagfeed::server {
 
-// Serves one Push call, on its thread.
-absl::StatusOr<v1::PushResponse> ReceivePush(
-    grpc::ServerContext& context, grpc::ServerReader<v1::PushRequest>& reader,
-    const Catalog& catalog, Metrics& metrics,
-    std::chrono::milliseconds timeout);
+// Reads the rest of a Push call that began with `first`, and commits its rows.
+absl::StatusOr<v1::PushResponse> ReceivePush(const v1::PushRequest& first,
+                                             Call& call, const Catalog& catalog,
+                                             Metrics& metrics,
+                                             std::chrono::milliseconds timeout);
 
-// Serves one PutPositions call, and returns the digest.
-absl::StatusOr<std::string> ReceivePositions(
-    grpc::ServerContext& context,
-    grpc::ServerReader<v1::PutPositionsRequest>& reader,
-    const Resolver& resolver, std::chrono::milliseconds timeout);
+// The dataset that a serialised PushRequest names, found without parsing its
+// rows. It is empty if the name is not the first field.
+std::string DatasetOfPush(grpc::ByteBuffer first);
+
+// Reads the rest of a PutPositions call, and keeps the list.
+absl::StatusOr<v1::PutPositionsResponse> ReceivePositions(
+    v1::PutPositionsRequest request, Call& call, const Resolver& resolver,
+    std::chrono::milliseconds timeout);
 
 }  // namespace jagfeed::server
 

@@ -13,6 +13,7 @@
 #include "jagfeed/core/view/field_slice.h"
 #include "jagfeed/core/view/resolved_view.h"
 #include "jagfeed/server/planner.h"
+#include "jagfeed/server/shard_reader.h"
 #include "jagfeed/v1/service.pb.h"
 
 namespace jagfeed::server {
@@ -27,14 +28,20 @@ struct Reading {
   std::optional<Cursor> start = {};  // For an epoch.
 };
 
-// For one that reads values. These three apply it themselves.
+// Returns the same reading, which now asks the disk for its rows ahead of time
+// if they outgrow memory. ResolveBatch, ResolveEpoch and ResolveShard do this
+// themselves.
 Reading Paged(Reading reading);
+
+absl::StatusOr<Resolved> ResolveView(const Resolver& resolver,
+                                     const v1::View& view);
+absl::StatusOr<ShardSpec> SpecOf(const v1::ShardRequest& request);
 
 absl::StatusOr<Reading> ResolveBatch(const Resolver& resolver,
                                      const v1::GetBatchRequest& request);
 absl::StatusOr<Reading> ResolveEpoch(const Planner& planner,
                                      const v1::Epoch& epoch);
-absl::StatusOr<Reading> ResolveShard(const Resolver& resolver,
+absl::StatusOr<Reading> ResolveShard(const ShardReader& shards,
                                      const v1::ShardRequest& request);
 
 absl::StatusOr<FieldSlice> ResolveSlice(const Resolver& resolver,

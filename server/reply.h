@@ -2,6 +2,7 @@
 #define JAGFEED_SERVER_REPLY_H_
 
 #include <cstdint>
+#include <memory>
 
 #include "absl/status/statusor.h"
 #include "grpcpp/support/byte_buffer.h"
@@ -9,20 +10,23 @@
 
 namespace jagfeed::server {
 
-// The messages of a streaming reply, made one at a time on a worker.
+// The messages of a reply, made one at a time on a worker.
 class Reply {
  public:
   virtual ~Reply() = default;
 
-  // False at the end.
-  virtual absl::StatusOr<bool> Next(grpc::ByteBuffer& message) = 0;
+  // Makes a message of about `bytes` at most. False at the end.
+  virtual absl::StatusOr<bool> Next(int64_t bytes,
+                                    grpc::ByteBuffer& message) = 0;
 
   // The rows in the messages so far.
-  virtual int64_t rows() const = 0;
+  virtual int64_t rows() const { return 0; }
 
   // Of the finished batches in the messages since the last call.
   virtual Usage TakeUsage() { return {}; }
 };
+
+using OpenedReply = absl::StatusOr<std::unique_ptr<Reply>>;
 
 }  // namespace jagfeed::server
 

@@ -3,14 +3,12 @@
 #include <algorithm>
 #include <functional>
 #include <iterator>
-#include <optional>
 #include <utility>
 
 #include "jagfeed/core/base/limits.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/core/view/combine.h"
 #include "jagfeed/core/view/outline.h"
-#include "jagfeed/proto/convert_view.h"
 
 namespace jagfeed::server {
 namespace {
@@ -22,286 +20,181 @@ struct HeldPositions {
 
 struct HeldOutline {
   static std::vector<Buffer> memory() { return {}; }
-  v1::Outline outline;
+  OutlineSpec outline;
 };
 
-// The same whether its positions are inline or uploaded. Cursors depend on it.
-Digest DigestOfOperation(v1::Operation operation) {
-  if (v1::Positions* list = wire::PositionsIn(operation)) {
-    if (list->digest().empty()) {
-      list->set_digest(wire::PositionsDigest(wire::AsSpan(list->values())));
-    }
-    list->clear_values();
-  }
-  return DigestOf(AsBytes(operation.SerializeAsString()));
-}
-
-bool DependsOnEpoch(const v1::Expression& expression) {
-  return expression.has_random_crop() ||
-         std::ranges::any_of(expression.operands(), DependsOnEpoch);
-}
-
-bool OperationDependsOnEpoch(const v1::Operation& operation) {
-  return DependsOnEpoch(operation.filter()) ||
-         std::ranges::any_of(operation.transform().fields(), DependsOnEpoch,
-                             &v1::Transform::Assignment::value);
-}
-
-// If the view starts with [a:b], then b: it cannot see rows past that, so later
-// pushes make no difference to it.
-std::optional<int64_t> ExplicitEnd(const v1::View& view) {
-  for (const v1::Operation& operation : view.operations()) {
-    if (operation.has_fields() || operation.has_transform()) continue;
-    const v1::Index& range = operation.range();
-    if (range.kind() != v1::Index::KIND_UNSPECIFIED || !range.has_end() ||
-        range.end() < 0 || range.begin() < 0 || range.step() < 0) {
-      break;
-    }
-    return range.end();
-  }
-  return std::nullopt;
-}
-
-// Calls visit(part) for each part that is a dataset, in order.
-void ForEachDataset(v1::View& view, absl::FunctionRef<void(v1::View&)> visit) {
-  if (view.parts().empty()) visit(view);
-  for (v1::View& part : *view.mutable_parts()) ForEachDataset(part, visit);
-}
-
-size_t CountDatasets(const v1::View& view) {
-  size_t count = view.parts().empty() ? 1 : 0;
-  for (const v1::View& part : view.parts()) count += CountDatasets(part);
-  return count;
-}
-
-// The operations on the longest path from the view to a dataset.
-int Depth(const v1::View& view) {
-  int deepest = 0;
-  for (const v1::View& part : view.parts())
-    deepest = std::max(deepest, 1 + Depth(part));
-  return view.operations_size() + deepest;
+Cache::Key KeyOfList(const std::string& digest) {
+  return {.digest = DigestOf(AsBytes(digest)), .uploaded = true};
 }
 
 }  // namespace
 
-void Pin(const Resolved& resolved, v1::View& view) {
-  size_t index = 0;
-  ForEachDataset(view, [&](v1::View& dataset) {
-    dataset.set_instance(resolved.instances[index]);
-    dataset.set_snapshot_rows(resolved.data.snapshot_rows[index++]);
-  });
+DataId Resolved::data() const {
+  DataId data = {{}, identity.fingerprint};
+  for (const DatasetSpec& table : tables)
+    data.snapshot_rows.push_back(table.rows.value_or(0));
+  return data;
 }
 
 absl::StatusOr<Resolved> Resolver::Resolve(
-    const v1::View& view, int64_t epoch,
+    const ViewSpec& view, int64_t epoch,
     std::span<const int64_t> snapshot_rows) const {
-  if (Depth(view) > kMaxOperations) {
+  if (view.Depth() > kMaxOperations)
     return InvalidArgument("a view may have ", kMaxOperations, " operations");
-  }
-  if (snapshot_rows.size() != CountDatasets(view)) snapshot_rows = {};
+  if (view.CountTables() > kMaxDatasets)
+    return InvalidArgument("a view may join ", kMaxDatasets, " datasets");
+  if (snapshot_rows.size() != view.CountTables()) snapshot_rows = {};
   return ResolvePart(view, epoch, snapshot_rows);
 }
 
 absl::StatusOr<Resolved> Resolver::ResolvePart(
-    const v1::View& view, int64_t epoch,
+    const ViewSpec& view, int64_t epoch,
     std::span<const int64_t>& snapshot_rows) const {
-  JAGFEED_ASSIGN_OR_RETURN(Resolved base,
-                           view.parts().empty() && !view.has_mix()
-                               ? ResolveDataset(view, snapshot_rows)
-                               : Combine(view, epoch, snapshot_rows));
-  return ApplyAll(std::move(base), view.operations(), epoch);
+  absl::StatusOr<Resolved> base;
+  if (const auto* join = std::get_if<JoinSpec>(&view.source)) {
+    base = ResolveJoin(*join, epoch, snapshot_rows);
+  } else {
+    const auto rows = snapshot_rows.empty()
+                          ? std::nullopt
+                          : std::optional(snapshot_rows.front());
+    if (rows) snapshot_rows = snapshot_rows.subspan(1);
+    const auto* outline = std::get_if<OutlineSpec>(&view.source);
+    base = outline != nullptr ? ResolveOutline(*outline)
+                              : ResolveDataset(view, rows);
+  }
+  JAGFEED_RETURN_IF_ERROR(base.status());
+  return Apply(*std::move(base), view, epoch);
 }
 
-absl::StatusOr<Resolved> Resolver::Combine(
-    const v1::View& view, int64_t epoch,
+absl::StatusOr<Resolved> Resolver::ResolveJoin(
+    const JoinSpec& join, int64_t epoch,
     std::span<const int64_t>& snapshot_rows) const {
-  Resolved whole = {.view = {}, .data = {}, .instances = {}, .agreed = true};
-  ViewParts parts;
-  for (const v1::View& spec : view.parts()) {
-    const absl::StatusOr<Resolved> part =
-        ResolvePart(spec, epoch, snapshot_rows);
-    JAGFEED_RETURN_IF_ERROR(
-        Within(part.status(), "part ", Quoted(spec.dataset())));
-    parts.push_back(part->view);
-    std::ranges::copy(part->data.snapshot_rows,
-                      std::back_inserter(whole.data.snapshot_rows));
-    std::ranges::copy(part->instances, std::back_inserter(whole.instances));
-    if (whole.instances.size() > kMaxDatasets) {
-      return InvalidArgument("a view may join ", kMaxDatasets, " datasets");
-    }
-    whole.data.fingerprint = JoinFingerprints(
-        whole.data.fingerprint, part->data.fingerprint, part->view->rows());
+  Resolved whole;
+  ViewParts views;
+  std::vector<Identity::Part> identities;
+  for (const ViewSpec& spec : join.parts) {
+    absl::StatusOr<Resolved> part = ResolvePart(spec, epoch, snapshot_rows);
+    if (!part.ok()) return Within(part.status(), "part ", Quoted(spec.name));
+    views.push_back(part->view);
+    identities.push_back({part->identity, part->view->rows()});
+    std::ranges::move(part->tables, std::back_inserter(whole.tables));
+    std::ranges::move(part->stores, std::back_inserter(whole.stores));
     whole.agreed &= part->agreed;
-    whole.key = Chain(whole.key, part->key);
   }
-  if (view.has_mix()) {
-    const Digest digest = DigestOf(AsBytes(view.mix().SerializeAsString()));
-    whole.data.fingerprint = Mix(whole.data.fingerprint, digest.low);
-    // Unlike a plain join, its draws depend on where each part ends.
-    for (const auto& part : parts)
-      whole.data.fingerprint = Mix(whole.data.fingerprint, part->rows());
-    whole.key = Chain(Chain(whole.key, digest), epoch);
-  }
-  JAGFEED_ASSIGN_OR_RETURN(
-      whole.view,
-      cache_.GetOrMake<ResolvedView>(whole.key, whole.instances, [&] {
-        return view.has_mix()
-                   ? MixParts(parts, wire::FromProto(view.mix()), epoch)
-                   : Concatenate(parts);
-      }));
+  whole.identity = Identity::Of(identities, join.mix, epoch);
+  JAGFEED_ASSIGN_OR_RETURN(whole.view,
+                           cache_.GetOrMake<ResolvedView>(whole.KeyWith(), [&] {
+                             return join.mix ? MixParts(views, *join.mix, epoch)
+                                             : Concatenate(views);
+                           }));
   return whole;
 }
 
 absl::StatusOr<Resolved> Resolver::ResolveDataset(
-    const v1::View& view, std::span<const int64_t>& snapshot_rows) const {
-  if (view.has_outline()) {
-    if (!snapshot_rows.empty()) snapshot_rows = snapshot_rows.subspan(1);
-    return ResolveOutline(view.outline());
-  }
+    const ViewSpec& view, std::optional<int64_t> snapshot_rows) const {
+  const auto& wanted = std::get<DatasetSpec>(view.source);
   JAGFEED_ASSIGN_OR_RETURN(const auto store,
-                           catalog_.Find(view.dataset(), view.instance()));
-  JAGFEED_RETURN_IF_ERROR(store->CheckIndex());
+                           catalog_.FindRows(view.name, wanted));
   Snapshot snapshot = *store->snapshot();
-  if (view.has_fingerprint() && view.fingerprint() != snapshot.Fingerprint())
-    return wire::OtherRows();
   if (!snapshot.AwaitsRoom()) JAGFEED_RETURN_IF_ERROR(snapshot.mirror.status());
-  int64_t rows =
-      view.has_snapshot_rows() ? view.snapshot_rows() : snapshot.rows;
-  int64_t most = snapshot.rows;
-  if (!snapshot_rows.empty()) {
-    most = std::min(most, rows);
-    rows = snapshot_rows.front();
-    snapshot_rows = snapshot_rows.subspan(1);
-  }
-  if (rows < 0 || rows > most) {
+
+  const int64_t own_rows = wanted.rows.value_or(snapshot.rows);
+  const int64_t most =
+      snapshot_rows ? std::min(snapshot.rows, own_rows) : snapshot.rows;
+  int64_t rows = snapshot_rows.value_or(own_rows);
+  if (rows < 0 || rows > most)
     return FailedPrecondition("a snapshot of ", rows,
                               " rows is needed, and there are ", most);
-  }
   bool agreed = snapshot.sealed && rows == snapshot.rows;
-  if (const auto end = ExplicitEnd(view); end && *end <= rows) {
+  if (const auto end = view.ExplicitEnd(); end && *end <= rows) {
     rows = *end;
     agreed = true;
   }
   snapshot.rows = rows;
-  const std::string& instance = snapshot.manifest->instance;
-  return Resolved{std::make_shared<ResolvedView>(snapshot),
-                  {{rows}, snapshot.Fingerprint()},
-                  {instance},
-                  agreed,
-                  DigestOf(AsBytes(absl::StrCat(instance, " ", rows)))};
+  const Manifest& manifest = *snapshot.manifest;
+  return Resolved{
+      std::make_shared<ResolvedView>(snapshot),
+      Identity::Of(TableVersion{manifest.schema, rows, snapshot.Fingerprint()}),
+      {{manifest.instance, rows, snapshot.Fingerprint()}},
+      {store->id()},
+      agreed,
+      manifest.part};
 }
 
 absl::StatusOr<Resolved> Resolver::ResolveOutline(
-    const v1::Outline& outline) const {
-  const Digest key = DigestOf(AsBytes(outline.SerializeAsString()));
+    const OutlineSpec& outline) const {
+  Resolved resolved = {
+      nullptr,
+      Identity::Of(outline),
+      {{"", outline.snapshot_rows, outline.table.fingerprint}}};
   const auto make = [&]() -> absl::StatusOr<ResolvedView> {
-    JAGFEED_ASSIGN_OR_RETURN(const Schema schema,
-                             wire::FromProto(outline.fields()));
     std::vector<Buffer> extents;
-    for (const std::string& digest : outline.extents()) {
+    for (const std::string& digest : outline.extents) {
       JAGFEED_ASSIGN_OR_RETURN(
           extents.emplace_back(),
           digest.empty() ? Buffer() : FindPositions(digest));
     }
-    return Outline(outline.rows(), schema, extents);
+    return Outline(outline.table.rows, outline.table.schema, extents);
   };
-  JAGFEED_ASSIGN_OR_RETURN(auto view,
-                           cache_.GetOrMake<ResolvedView>(key, {}, make));
-  return Resolved{std::move(view),
-                  {{outline.snapshot_rows()}, outline.fingerprint()},
-                  /*instances=*/{"outline"},
-                  /*agreed=*/true,
-                  key};
+  JAGFEED_ASSIGN_OR_RETURN(
+      resolved.view, cache_.GetOrMake<ResolvedView>(resolved.KeyWith(), make));
+  return resolved;
 }
 
-absl::StatusOr<v1::Outline> Resolver::OutlineOf(
+absl::StatusOr<OutlineSpec> Resolver::OutlineOf(
     const Resolved& resolved) const {
   if (!resolved.agreed)
     return FailedPrecondition("it must be sealed to be a shard");
   const ResolvedView& view = *resolved.view;
   const auto make = [&]() -> absl::StatusOr<HeldOutline> {
-    v1::Outline outline;
-    outline.set_rows(view.rows());
-    *outline.mutable_fields() = wire::ToProto(view.schema());
-    outline.set_fingerprint(resolved.data.fingerprint);
-    outline.set_snapshot_rows(resolved.data.TotalRows());
+    OutlineSpec outline = {
+        {view.schema(), view.rows(), resolved.identity.fingerprint},
+        {},
+        resolved.data().TotalRows()};
     for (int field = 0; field < std::ssize(view.schema()); ++field) {
-      std::string& digest = *outline.add_extents();
+      std::string& digest = outline.extents.emplace_back();
       if (view.schema()[field].shape.varying_axes() == 0 || view.rows() == 0)
         continue;
       JAGFEED_ASSIGN_OR_RETURN(const Buffer extents, AllExtents(view, field));
-      digest = wire::PositionsDigest(extents.span<const int64_t>());
+      digest = PositionsDigest(extents.span<const int64_t>());
     }
     return HeldOutline{std::move(outline)};
   };
   JAGFEED_ASSIGN_OR_RETURN(
-      const auto held, cache_.GetOrMake<HeldOutline>(resolved.key, {}, make));
+      const auto held, cache_.GetOrMake<HeldOutline>(resolved.KeyWith(), make));
   return held->outline;
 }
 
-absl::StatusOr<std::shared_ptr<const ResolvedView>> Resolver::ResolveShard(
-    const v1::ShardRequest& request) const {
-  const auto on_fields = [](const v1::Operation& by) {
-    return by.has_fields() || by.has_transform();
-  };
-  if (request.operations_size() > 2 * kMaxOperations ||
-      !std::ranges::all_of(request.operations(), on_fields)) {
-    return InvalidArgument("a shard takes up to ", 2 * kMaxOperations,
-                           " operations, on fields only");
+absl::StatusOr<Resolved> Resolver::Apply(Resolved base, const ViewSpec& view,
+                                         int64_t epoch) const {
+  std::vector<Identity> identities = {base.identity};  // Of each prefix.
+  for (size_t i = 0; i < view.operations.size(); ++i) {
+    const auto spelling = view.spellings.empty()
+                              ? std::nullopt
+                              : std::optional(view.spellings[i]);
+    identities.push_back(
+        identities.back().After(view.operations[i], epoch, spelling));
   }
-  JAGFEED_ASSIGN_OR_RETURN(Resolved part,
-                           Resolve(request.part(), request.epoch()));
-  const int64_t first = request.first_row_id();
-  const int64_t rows = part.view->rows();
-  JAGFEED_ASSIGN_OR_RETURN(ResolvedView renumbered,
-                           Renumbered(part.view, first));
-  part.view = std::make_shared<ResolvedView>(std::move(renumbered));
-  part.key = Chain(part.key, DigestOf(AsBytes(absl::StrCat("from ", first))));
-  JAGFEED_ASSIGN_OR_RETURN(
-      part, ApplyAll(part, request.operations(), request.epoch()));
-
-  for (const int64_t id : request.row_ids()) {
-    if (id < first || id >= first + rows)
-      return OutOfRange("row ", id, " is not in this shard");
-  }
-  for (int field = 0; field < std::ssize(part.view->schema()); ++field) {
-    if (const FieldSource& source = part.view->source(field);
-        source.needs_check())
-      JAGFEED_RETURN_IF_ERROR(source.Check(wire::AsSpan(request.row_ids())));
-  }
-  return part.view;
-}
-
-absl::StatusOr<Resolved> Resolver::ApplyAll(
-    Resolved base, const wire::Repeated<v1::Operation>& operations,
-    int64_t epoch) const {
-  std::vector<Digest> keys;
-  for (const v1::Operation& operation : operations) {
-    const Digest digest = DigestOfOperation(operation);
-    base.data.fingerprint = Mix(base.data.fingerprint, digest.low);
-    base.key = Chain(base.key, digest);
-    if (OperationDependsOnEpoch(operation)) base.key = Chain(base.key, epoch);
-    keys.push_back(base.key);
-  }
-
-  // From the whole view backwards, to stop at the longest prefix that is
-  // cached.
+  // This goes from the whole view backwards, to stop at the longest prefix that
+  // is cached.
   using Result = absl::StatusOr<std::shared_ptr<const ResolvedView>>;
-  const std::function<Result(int)> after = [&](int count) -> Result {
+  const std::function<Result(size_t)> after = [&](size_t count) -> Result {
     if (count == 0) return base.view;
     return cache_.GetOrMake<ResolvedView>(
-        keys[count - 1], base.instances, [&]() -> absl::StatusOr<ResolvedView> {
+        {identities[count].digest, base.stores},
+        [&]() -> absl::StatusOr<ResolvedView> {
           JAGFEED_ASSIGN_OR_RETURN(const auto before, after(count - 1));
-          JAGFEED_ASSIGN_OR_RETURN(
-              const Operation operation,
-              wire::FromProto(operations[count - 1],
-                              [this](const std::string& digest) {
-                                return FindPositions(digest);
-                              }));
+          Operation operation = view.operations[count - 1];
+          if (auto* select = std::get_if<SelectOp>(&operation);
+              select != nullptr && !select->digest.empty()) {
+            JAGFEED_ASSIGN_OR_RETURN(select->positions,
+                                     FindPositions(select->digest));
+          }
           return before->Apply(operation, epoch);
         });
   };
-  JAGFEED_ASSIGN_OR_RETURN(base.view, after(operations.size()));
+  JAGFEED_ASSIGN_OR_RETURN(base.view, after(view.operations.size()));
+  base.identity = identities.back();
   return base;
 }
 
@@ -313,27 +206,29 @@ absl::StatusOr<std::string> Resolver::PutPositions(
   const auto make = [&]() -> absl::StatusOr<HeldPositions> {
     if (positions) return HeldPositions{*positions};
     JAGFEED_ASSIGN_OR_RETURN(positions, receive());
-    digest = wire::PositionsDigest(positions->span<const int64_t>());
+    digest = PositionsDigest(positions->span<const int64_t>());
     if (expected.empty() || digest == expected)
       return HeldPositions{*positions};
     return InvalidArgument(
         "the positions do not have the digest that was given");
   };
   if (expected.empty()) JAGFEED_RETURN_IF_ERROR(make().status());
-  JAGFEED_RETURN_IF_ERROR(
-      cache_.GetOrMake<HeldPositions>(DigestOf(AsBytes(digest)), {}, make)
-          .status());
+  const absl::Status kept =
+      cache_.GetOrMake<HeldPositions>(KeyOfList(digest), make).status();
+  // A call that has received its list cannot start again. If the other call
+  // that has this digest fails to keep it, the client is asked for the list
+  // once more.
+  if (!positions || !IsPending(kept)) JAGFEED_RETURN_IF_ERROR(kept);
   return digest;
 }
 
 absl::StatusOr<Buffer> Resolver::FindPositions(
     const std::string& digest) const {
   JAGFEED_ASSIGN_OR_RETURN(
-      const auto held,
-      cache_.GetOrMake<HeldPositions>(DigestOf(AsBytes(digest)), {}, [] {
+      const auto held, cache_.GetOrMake<HeldPositions>(KeyOfList(digest), [] {
         return absl::AbortedError(
-            "the view's list of positions is not on the server; send it "
-            "with PutPositions, and try again");
+            "the view's list of positions is not on the server; send it with "
+            "PutPositions, and try again");
       }));
   return held->positions;
 }

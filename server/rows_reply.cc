@@ -17,8 +17,8 @@ class RowsReply final : public Reply {
   explicit RowsReply(Arguments&&... arguments)
       : encoder_(std::forward<Arguments>(arguments)...) {}
 
-  absl::StatusOr<bool> Next(grpc::ByteBuffer& message) override {
-    return encoder_.Next(message);
+  absl::StatusOr<bool> Next(int64_t bytes, grpc::ByteBuffer& message) override {
+    return encoder_.Next(bytes, message);
   }
   int64_t rows() const override { return encoder_.rows(); }
 
@@ -26,11 +26,29 @@ class RowsReply final : public Reply {
   wire::RowEncoder encoder_;
 };
 
+// Two empty messages. The client gives credit for just the first, so the call
+// stays open.
+class HoldReply final : public Reply {
+ public:
+  explicit HoldReply(std::shared_ptr<const void> held)
+      : held_(std::move(held)) {}
+
+  absl::StatusOr<bool> Next(int64_t /*bytes*/,
+                            grpc::ByteBuffer& message) override {
+    message = wire::Serialize(v1::StreamRowsResponse());
+    return ++made_ <= 2;
+  }
+
+ private:
+  const std::shared_ptr<const void> held_;
+  int made_ = 0;
+};
+
 // Finds the rows that a request is for, and describes them in `header`.
-absl::StatusOr<Reading> Resolve(const Planner& planner,
+absl::StatusOr<Reading> Resolve(Engine& engine,
                                 const v1::StreamRowsRequest& request,
                                 v1::RowsHeader& header) {
-  const Resolver& resolver = planner.resolver();
+  const Resolver& resolver = engine.resolver;
   const auto all_of = [](const std::shared_ptr<const ResolvedView>& view) {
     return Reading{view, PlanScan(view), /*layout=*/nullptr};
   };
@@ -38,10 +56,10 @@ absl::StatusOr<Reading> Resolve(const Planner& planner,
                            (request.has_shape() || request.has_slice()));
   header.set_omits_values(request.plan_only() || request.has_shape() ||
                           request.has_row_ids());
-  if (request.has_shard()) return ResolveShard(resolver, request.shard());
+  if (request.has_shard()) return ResolveShard(engine.shards, request.shard());
   if (request.has_row_ids()) {
     JAGFEED_ASSIGN_OR_RETURN(const Resolved resolved,
-                             resolver.Resolve(request.row_ids()));
+                             ResolveView(resolver, request.row_ids()));
     return all_of(resolved.view);
   }
   if (request.has_shape()) {
@@ -65,16 +83,22 @@ absl::StatusOr<Reading> Resolve(const Planner& planner,
     return Paged(std::move(reading));
   }
   return request.has_batch() ? ResolveBatch(resolver, request.batch())
-                             : ResolveEpoch(planner, request.epoch());
+                             : ResolveEpoch(engine.planner, request.epoch());
 }
 
 }  // namespace
 
-OpenedReply OpenReply(const Planner& planner,
-                      const v1::StreamRowsRequest& request,
+OpenedReply OpenReply(Engine& engine, const v1::StreamRowsRequest& request,
                       const HandOver& hand_over) {
+  JAGFEED_RETURN_IF_ERROR(wire::CheckRowStreamVersion(request.version()));
+  if (const v1::ShardRequest& shard = request.shard();
+      !shard.hold().empty() && shard.row_ids().empty()) {
+    JAGFEED_ASSIGN_OR_RETURN(const ShardSpec spec, SpecOf(shard));
+    JAGFEED_ASSIGN_OR_RETURN(auto held, engine.shards.Hold(spec, shard.hold()));
+    return std::make_unique<HoldReply>(std::move(held));
+  }
   v1::RowsHeader header;
-  JAGFEED_ASSIGN_OR_RETURN(Reading reading, Resolve(planner, request, header));
+  JAGFEED_ASSIGN_OR_RETURN(Reading reading, Resolve(engine, request, header));
   if (reading.start) *header.mutable_cursor() = wire::ToProto(*reading.start);
   const v1::Sharing& sharing = request.sharing();
   // A client's own page faults would undo the paging.
@@ -87,8 +111,8 @@ OpenedReply OpenReply(const Planner& planner,
   }
   return std::make_unique<RowsReply>(
       std::move(reading.view), std::move(reading.steps), std::move(header),
-      /*with_fields=*/!request.has_row_ids(), [&](const std::string& instance) {
-        return hand_over.FindCopy(instance, sharing.gpu_uuid());
+      /*with_fields=*/!request.has_row_ids(), [&](const std::string& store_id) {
+        return hand_over.FindCopy(store_id, sharing.gpu_uuid());
       });
 }
 

@@ -24,7 +24,8 @@ class BlocksReply final : public Reply {
         blocks_(std::move(blocks)),
         describe_(std::move(describe)) {}
 
-  absl::StatusOr<bool> Next(grpc::ByteBuffer& message) override {
+  absl::StatusOr<bool> Next(int64_t /*bytes*/,
+                            grpc::ByteBuffer& message) override {
     Response response = std::exchange(first_, {});
     if (blocks_ != nullptr && blocks_->Next(block_)) {
       describe_(block_.row_ids, response);
@@ -35,8 +36,6 @@ class BlocksReply final : public Reply {
     message = wire::Serialize(response);
     return true;
   }
-
-  int64_t rows() const override { return 0; }
 
  private:
   Response first_;
@@ -53,6 +52,17 @@ OpenedReply ReplyByBlocks(Response first, std::unique_ptr<StepSource> blocks,
       std::move(first), std::move(blocks), std::move(describe));
 }
 
+// Makes each of the view's datasets name the very rows that it was resolved to,
+// which it takes from the front of `tables`.
+void Pin(std::span<const DatasetSpec>& tables, v1::View& view) {
+  for (v1::View& part : *view.mutable_parts()) Pin(tables, part);
+  if (!view.parts().empty()) return;
+  view.set_instance(tables.front().instance);
+  view.set_snapshot_rows(tables.front().rows.value_or(0));
+  view.set_fingerprint(tables.front().fingerprint.value_or(0));
+  tables = tables.subspan(1);
+}
+
 class SliceReply final : public Reply {
  public:
   explicit SliceReply(FieldSlice slice)
@@ -63,7 +73,7 @@ class SliceReply final : public Reply {
     pieces_.Add({field.name, field.dtype, std::move(slice.shape), {}, {}});
   }
 
-  absl::StatusOr<bool> Next(grpc::ByteBuffer& message) override {
+  absl::StatusOr<bool> Next(int64_t bytes, grpc::ByteBuffer& message) override {
     if (pieces_.done()) {
       ColumnPiece more = {view_->schema()[0].name, {}, {}, {}, {}};
       if (reader_.done()) {
@@ -71,7 +81,7 @@ class SliceReply final : public Reply {
         reader_ = FieldReader(view_->source(0), block_.row_ids);
         if (varies_) more.extents = reader_.extents();
       }
-      const FieldReader::Instalment rows = reader_.Next(wire::kMessageBytes);
+      const FieldReader::Instalment rows = reader_.Next(bytes);
       JAGFEED_ASSIGN_OR_RETURN(values_, Buffer::Allocate(rows.bytes));
       CopyingSink sink(values_.span());
       JAGFEED_RETURN_IF_ERROR(InField(rows.Read(sink), more.field));
@@ -79,7 +89,7 @@ class SliceReply final : public Reply {
       pieces_.Add(std::move(more));
     }
     wire::Repeated<v1::Column> one;
-    pieces_.Fill(2 * wire::kMessageBytes, one);
+    pieces_.Fill(2 * bytes, one);
     v1::SliceResponse response;
     *response.mutable_piece() = std::move(one[0]);
     message = wire::Serialize(response);
@@ -100,14 +110,14 @@ class SliceReply final : public Reply {
 
 }  // namespace
 
-OpenedReply OpenReply(const Planner& planner,
-                      const v1::ShuffleRequest& request) {
+OpenedReply OpenReply(Engine& engine, const v1::ShuffleRequest& request) {
   v1::ShuffleResponse first;
   v1::View& view = *first.mutable_view() = request.view();
   *view.add_operations()->mutable_shuffle() = request.shuffle();
   JAGFEED_ASSIGN_OR_RETURN(const Resolved resolved,
-                           planner.resolver().Resolve(view));
-  Pin(resolved, view);
+                           ResolveView(engine.resolver, view));
+  std::span tables(resolved.tables);
+  Pin(tables, view);
   // So that the reply fits a message, and later requests are small.
   for (v1::Operation& operation : *view.mutable_operations()) {
     v1::Positions* list = wire::PositionsIn(operation);
@@ -120,7 +130,7 @@ OpenedReply OpenReply(const Planner& planner,
     list->Clear();
     JAGFEED_ASSIGN_OR_RETURN(
         *list->mutable_digest(),
-        planner.resolver().PutPositions("", [&] { return positions; }));
+        engine.resolver.PutPositions("", [&] { return positions; }));
   }
   return ReplyByBlocks(std::move(first),
                        request.omit_order() ? nullptr : PlanScan(resolved.view),
@@ -129,15 +139,15 @@ OpenedReply OpenReply(const Planner& planner,
                        });
 }
 
-OpenedReply OpenReply(const Planner& planner, const v1::SliceRequest& request) {
+OpenedReply OpenReply(Engine& engine, const v1::SliceRequest& request) {
   JAGFEED_ASSIGN_OR_RETURN(FieldSlice slice,
-                           ResolveSlice(planner.resolver(), request));
+                           ResolveSlice(engine.resolver, request));
   return std::make_unique<SliceReply>(std::move(slice));
 }
 
-OpenedReply OpenReply(const Planner& planner, const v1::ShapeRequest& request) {
+OpenedReply OpenReply(Engine& engine, const v1::ShapeRequest& request) {
   JAGFEED_ASSIGN_OR_RETURN(const auto view,
-                           ResolveField(planner.resolver(), request));
+                           ResolveField(engine.resolver, request));
   v1::ShapeResponse first;
   wire::Append(view->schema()[0].shape.WithFirstAxis(view->rows()),
                *first.mutable_shape());

@@ -1,9 +1,10 @@
 #include "jagfeed/server/server.h"
 
 #include <chrono>
-#include <exception>
+#include <filesystem>
+#include <optional>
+#include <thread>
 #include <utility>
-#include <vector>
 
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/health_check_service_interface.h"
@@ -11,12 +12,15 @@
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
 #include "jagfeed/core/base/memory_budget.h"
+#include "jagfeed/core/base/periodic.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/core/tensor/buffer.h"
 #include "jagfeed/proto/address.h"
-#include "jagfeed/proto/credentials.h"
 #include "jagfeed/proto/transport.h"
+#include "jagfeed/server/certificates.h"
 #include "jagfeed/server/gate.h"
+#include "jagfeed/server/health.h"
+#include "jagfeed/server/listener.h"
 #include "jagfeed/server/service.h"
 #include "prometheus/exposer.h"
 
@@ -43,42 +47,25 @@ absl::StatusOr<Address> ResolveListener(const char* flag,
   return addresses->front();
 }
 
-absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> Credentials(
-    const ServerOptions& options) {
-  namespace tls = grpc::experimental;
-  JAGFEED_RETURN_IF_ERROR(wire::CheckTlsFiles(
-      options.tls_client_ca, options.tls_cert, options.tls_key));
-  const bool mutual = !options.tls_client_ca.empty();
-  if (options.tls_cert.empty()) {
-    if (mutual)
-      return InvalidArgument("--tls-client-ca needs --tls-cert and --tls-key");
-    return grpc::InsecureServerCredentials();
-  }
-  tls::TlsServerCredentialsOptions settings(
-      std::make_shared<tls::FileWatcherCertificateProvider>(
-          options.tls_key, options.tls_cert, options.tls_client_ca,
-          wire::kCertificateRefreshSeconds));
-  settings.watch_identity_key_cert_pairs();
-  if (mutual) {
-    settings.watch_root_certs();
-    settings.set_cert_request_type(
-        GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
-  }
-  return tls::TlsServerCredentials(settings);
-}
-
 absl::StatusOr<std::unique_ptr<Volume>> OpenVolume(
     const ServerOptions& options) {
-  if (options.read_only) return OpenReadOnlyVolume(options.data_dir);
-  if (!options.in_memory) return OpenDiskVolume(options.data_dir);
-  return NewMemoryVolume(options.memory_limit > 0 ? options.memory_limit
-                                                  : UsableMemory() / 10 * 7);
+  namespace fs = std::filesystem;
+  if (options.in_memory)
+    return NewMemoryVolume(options.memory_limit > 0 ? options.memory_limit
+                                                    : UsableMemory() / 10 * 7);
+  const fs::path root =
+      options.data_dir.empty() ? "./jagfeed-data" : options.data_dir;
+  if (options.read_only) return OpenReadOnlyVolume(root);
+  // Version 0.1.0 made this folder open for others to list, which shows the
+  // datasets' names.
+  if (std::error_code ignored; options.data_dir.empty())
+    fs::permissions(root, fs::perms::group_all | fs::perms::others_all,
+                    fs::perm_options::remove, ignored);
+  return OpenDiskVolume(root);
 }
 
 void ConfigureTransport(grpc::ServerBuilder& builder) {
   builder.SetMaxReceiveMessageSize(wire::kMaxMessageBytes);
-  // By default a second server would share the port, silently.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   // Pings find clients that vanished. The SDK's own pings must be tolerated.
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMs);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
@@ -103,6 +90,8 @@ class RunningServer final : public Server {
   ~RunningServer() override { Stop(); }
 
   void Stop() override {
+    listener_.reset();
+    health_.reset();
     if (grpc_ == nullptr) return;
     grpc_->GetHealthCheckService()->Shutdown();
     grpc_->Shutdown(std::chrono::system_clock::now() + kStopGrace);
@@ -113,36 +102,56 @@ class RunningServer final : public Server {
     wire::PrepareProcess();
     JAGFEED_ASSIGN_OR_RETURN(
         gate_, Gate::Create(options.token_file, options.read_token_file));
-    JAGFEED_ASSIGN_OR_RETURN(const auto credentials, Credentials(options));
-    const bool secure =
-        !options.tls_cert.empty() &&
-        (gate_->needs_token() || !options.tls_client_ca.empty());
+    if (!options.tls_cert.empty() || !options.tls_key.empty()) {
+      JAGFEED_ASSIGN_OR_RETURN(
+          certificates_,
+          Certificates::Read(
+              {options.tls_client_ca, options.tls_cert, options.tls_key}));
+    } else if (!options.tls_client_ca.empty()) {
+      return InvalidArgument("--tls-client-ca needs --tls-cert and --tls-key");
+    }
+    const bool authenticates =
+        gate_->needs_token() || !options.tls_client_ca.empty();
+    JAGFEED_ASSIGN_OR_RETURN(const std::string listen, options.listen.empty()
+                                                           ? Address::Default()
+                                                           : options.listen);
     JAGFEED_ASSIGN_OR_RETURN(
         address_,
         ResolveListener(
-            "--listen", options.listen, secure || options.insecure,
+            "--listen", listen,
+            (certificates_ && authenticates) || options.insecure,
             "needs both --tls-cert and either tokens or --tls-client-ca",
             "--insecure"));
-    if (address_.is_unix()) {
-      // gRPC would remove a live server's socket and take its place.
-      JAGFEED_ASSIGN_OR_RETURN(socket_lock_,
-                               LockFile(address_.socket_path + ".lock"));
-    }
-    Buffer::LimitMemory(UsableMemory() / 5);
+
+    Buffer::Budget().set_limit(options.working_memory > 0
+                                   ? options.working_memory
+                                   : UsableMemory() / 5);
     JAGFEED_ASSIGN_OR_RETURN(auto volume, OpenVolume(options));
     JAGFEED_ASSIGN_OR_RETURN(
         catalog_,
         Catalog::Open(std::move(volume), std::chrono::duration<double>(
                                              options.draft_timeout_seconds)));
+    engine_.emplace(*catalog_);
     auto hand_over = HandOver::Start(*catalog_, options.share_socket);
     JAGFEED_RETURN_IF_ERROR(Within(hand_over.status(), "--share-socket"));
     hand_over_ = *std::move(hand_over);
-    metrics_ = std::make_shared<Metrics>(*catalog_);
-    service_ = NewService(options, *gate_, *catalog_, *hand_over_, *metrics_);
-    if (!options.metrics_listen.empty()) {
-      JAGFEED_RETURN_IF_ERROR(StartMetrics(options));
-    }
-    return StartGrpc(credentials);
+    JAGFEED_ASSIGN_OR_RETURN(listener_, Listener::Bind(address_));
+    address_ = listener_->address();
+
+    // Every user of the host can read the metrics, so by default they name the
+    // datasets only if every user could list those anyway.
+    const bool open_to_all = !address_.is_unix() && !authenticates;
+    metrics_ = std::make_shared<Metrics>(
+        *catalog_, open_to_all || options.metrics_public || options.insecure);
+    JAGFEED_RETURN_IF_ERROR(StartMetrics(options));
+    service_ =
+        Service::Create(options, *gate_, *engine_, *hand_over_, *metrics_);
+    housekeeper_ = EverySecond([this](const std::stop_token&) {
+      gate_->Refresh();
+      hand_over_->DropStaleTickets();
+      if (certificates_) certificates_->Refresh();
+    });
+    return StartGrpc();
   }
 
   std::string address() const override { return address_.ToString(); }
@@ -152,24 +161,29 @@ class RunningServer final : public Server {
 
  private:
   absl::Status StartMetrics(const ServerOptions& options) {
+    const std::string listen =
+        options.metrics_listen.value_or("127.0.0.1:7456");
+    if (listen.empty()) return absl::OkStatus();
     JAGFEED_ASSIGN_OR_RETURN(
         metrics_address_,
-        ResolveListener("--metrics-listen", options.metrics_listen,
+        ResolveListener("--metrics-listen", listen,
                         options.insecure || options.metrics_public,
                         "has no encryption or authentication",
                         "--metrics-public or --insecure"));
-    if (metrics_address_.is_unix()) {
+    if (metrics_address_.is_unix())
       return InvalidArgument("--metrics-listen must be HOST:PORT");
-    }
     auto exposer = wire::Expose(metrics_address_.ToString(), metrics_);
+    // Another user's server may have the port, and must not keep this one from
+    // starting.
+    if (!exposer.ok() && options.listen.empty() && !options.metrics_listen)
+      exposer = wire::Expose("127.0.0.1:0", metrics_);
     JAGFEED_RETURN_IF_ERROR(Within(exposer.status(), "--metrics-listen"));
     exposer_ = *std::move(exposer);
     metrics_address_.port = exposer_->GetListeningPorts().front();
     return absl::OkStatus();
   }
 
-  absl::Status StartGrpc(
-      const std::shared_ptr<grpc::ServerCredentials>& credentials) {
+  absl::Status StartGrpc() {
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
@@ -177,34 +191,34 @@ class RunningServer final : public Server {
     if (gate_->needs_token())
       builder.SetOption(std::make_unique<WithoutReflection>());
     ConfigureTransport(builder);
-    int port = 0;
-    builder.AddListeningPort(address(), credentials, &port);
-    builder.RegisterService(service_.get());
-    std::vector<decltype(metrics_->NewInterceptorFactory())> interceptors;
-    interceptors.push_back(metrics_->NewInterceptorFactory());
-    builder.experimental().SetInterceptorCreators(std::move(interceptors));
+    service_->AddTo(builder);
+    connections_ = builder.experimental().AddExternalConnectionAcceptor(
+        grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
+        certificates_ ? certificates_->NewCredentials()
+                      : grpc::InsecureServerCredentials());
     grpc_ = builder.BuildAndStart();
-    if (grpc_ == nullptr) {
-      return FailedPrecondition("cannot listen on ", address(),
-                                "; is it in use? See --listen");
-    }
-    grpc_->GetHealthCheckService()->SetServingStatus(
-        "jagfeed.v1.JagfeedService", true);
-    address_.port = port;
+    if (grpc_ == nullptr) return absl::InternalError("gRPC did not start");
+    HealthMonitor& health = health_.emplace(*grpc_, *catalog_);
+    listener_->Start(*connections_, [&health] { return health.status(); });
     return absl::OkStatus();
   }
 
   // Each uses those before it.
   Address address_;
   Address metrics_address_;
-  std::shared_ptr<File> socket_lock_;
   std::unique_ptr<Gate> gate_;
+  std::optional<Certificates> certificates_;
   std::unique_ptr<Catalog> catalog_;
+  std::optional<Engine> engine_;
   std::unique_ptr<HandOver> hand_over_;
   std::shared_ptr<Metrics> metrics_;
-  std::unique_ptr<grpc::Service> service_;
+  std::unique_ptr<Service> service_;
   std::unique_ptr<prometheus::Exposer> exposer_;
+  std::jthread housekeeper_;
+  std::unique_ptr<Listener::Grpc> connections_;
   std::unique_ptr<grpc::Server> grpc_;
+  std::optional<HealthMonitor> health_;
+  std::unique_ptr<Listener> listener_;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -11,13 +12,15 @@ namespace jagfeed::server {
 
 // One member for each flag in docs/server.md.
 struct ServerOptions {
-  std::string listen = "127.0.0.1:7455";
-  std::string metrics_listen = "127.0.0.1:7456";  // Empty for none.
-  std::string share_socket = {};                  // Empty for an abstract one.
-  std::string data_dir = "./jagfeed-data";
+  std::string listen = {};  // Empty for the user's private socket.
+  // Empty for none. If it is not set, it is port 7456 on loopback.
+  std::optional<std::string> metrics_listen = {};
+  std::string share_socket = {};  // Empty for an abstract one.
+  std::string data_dir = {};      // Empty for ./jagfeed-data.
   bool in_memory = false;
   bool read_only = false;
   int64_t memory_limit = 0;  // For datasets in memory. 0: a share of the total.
+  int64_t working_memory = 0;  // For plans, views and batches. 0: a share too.
   std::string tls_cert = {};
   std::string tls_key = {};
   std::string tls_client_ca = {};

@@ -2,337 +2,232 @@
 
 #include <algorithm>
 #include <chrono>
+#include <map>
+#include <thread>
 #include <utility>
 
+#include "grpcpp/generic/async_generic_service.h"
+#include "grpcpp/resource_quota.h"
 #include "jagfeed/core/base/memory_budget.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/proto/convert.h"
 #include "jagfeed/proto/transport.h"
+#include "jagfeed/server/call.h"
 #include "jagfeed/server/push.h"
 #include "jagfeed/server/replies.h"
-#include "jagfeed/server/reply_stream.h"
+#include "jagfeed/server/unary.h"
 #include "jagfeed/v1/service.grpc.pb.h"
 
 namespace jagfeed::server {
 namespace {
 
-using Context = grpc::ServerContext;
-using StreamContext = grpc::CallbackServerContext;
-using Stream = grpc::ServerWriteReactor<grpc::ByteBuffer>;
-
-// Calls that read rows use the callback API, so that a slow client holds no
-// thread. The others may wait for the disk, and run on gRPC's own threads.
+using Kind = Method::Kind;
 using Generated = v1::JagfeedService;
-using Base = Generated::WithRawCallbackMethod_Get<
-    Generated::WithRawCallbackMethod_GetBatch<
-        Generated::WithRawCallbackMethod_StreamBatches<
-            Generated::WithRawCallbackMethod_StreamRows<
-                Generated::WithRawCallbackMethod_Shuffle<
-                    Generated::WithRawCallbackMethod_Slice<
-                        Generated::WithRawCallbackMethod_Shape<
-                            Generated::Service>>>>>>>;
 
-v1::Dataset Describe(const std::string& name, const Store& store) {
-  const std::shared_ptr<const Snapshot> snapshot = store.snapshot();
-  v1::Dataset dataset;
-  dataset.set_name(name);
-  dataset.set_instance(snapshot->manifest->instance);
-  *dataset.mutable_fields() = wire::ToProto(snapshot->manifest->schema);
-  dataset.set_rows(snapshot->rows);
-  dataset.set_sealed(snapshot->sealed);
-  dataset.set_stored_bytes(snapshot->StoredBytes());
-  dataset.set_device(snapshot->device.ToString());
-  dataset.set_fingerprint(snapshot->Fingerprint());
-  return dataset;
+std::string PathOf(const std::string& method) {
+  return absl::StrCat("/", Generated::service_full_name(), "/", method);
 }
 
-template <typename Reactor>
-class RefusedStream final : public Reactor {
+// The dataset that a request is about, if it names one.
+std::string DatasetOf(const auto& request) {
+  if constexpr (requires { request.name(); }) {
+    return request.name();
+  } else if constexpr (requires { request.dataset(); }) {
+    return request.dataset();
+  } else if constexpr (
+      requires { request.view(); } || requires { request.epoch(); }) {
+    return wire::ViewOf(request).dataset();
+  } else {
+    return "";
+  }
+}
+
+class OneMessage final : public Reply {
  public:
-  explicit RefusedStream(const absl::Status& status) {
-    this->Finish(wire::ToGrpc(status));
-  }
-  void OnDone() override { delete this; }
-};
+  explicit OneMessage(const google::protobuf::MessageLite& message)
+      : message_(wire::Serialize(message)) {}
 
-class Service final : public Base {
- public:
-  Service(const ServerOptions& options, Gate& gate, Catalog& catalog,
-          HandOver& hand_over, Metrics& metrics)
-      : gate_(gate),
-        catalog_(catalog),
-        hand_over_(hand_over),
-        metrics_(metrics),
-        push_timeout_(std::chrono::ceil<std::chrono::milliseconds>(
-            std::chrono::duration<double>(options.push_timeout_seconds))),
-        max_streams_(options.max_streams) {
-    catalog_.Watch([this](const std::string& instance, bool present) {
-      present ? cache_.Welcome(instance) : cache_.Forget(instance);
-    });
-  }
-  ~Service() override { catalog_.Watch(nullptr); }
-
-  grpc::Status CreateDataset(Context* context,
-                             const v1::CreateDatasetRequest* request,
-                             v1::CreateDatasetResponse* response) override {
-    return Handle(*context, Right::kWrite, request->name(), [&] {
-      JAGFEED_ASSIGN_OR_RETURN(
-          const Device device,
-          Device::Parse(request->device().empty() ? "cpu" : request->device()));
-      JAGFEED_ASSIGN_OR_RETURN(Schema schema,
-                               wire::FromProto(request->fields()));
-      JAGFEED_ASSIGN_OR_RETURN(
-          const auto store,
-          catalog_.Create(request->name(),
-                          {{request->instance(), std::move(schema)},
-                           {request->reserve_rows(), request->reserve_bytes()},
-                           device,
-                           request->has_draft(),
-                           request->draft().replace()}));
-      *response->mutable_dataset() = Describe(request->name(), *store);
-      return absl::OkStatus();
-    });
-  }
-
-  grpc::Status PublishDataset(
-      Context* context, const v1::PublishDatasetRequest* request,
-      v1::PublishDatasetResponse* /*response*/) override {
-    return Handle(*context, Right::kWrite, request->name(), [&] {
-      return catalog_.Publish(request->name(), request->instance());
-    });
-  }
-
-  grpc::Status ListDatasets(Context* context,
-                            const v1::ListDatasetsRequest* /*request*/,
-                            v1::ListDatasetsResponse* response) override {
-    return Handle(*context, Right::kRead, /*dataset=*/"", [&] {
-      for (const std::string& name : catalog_.Names())
-        response->add_names(name);
-      response->set_read_only(catalog_.read_only());
-      return absl::OkStatus();
-    });
-  }
-
-  grpc::Status DescribeDataset(Context* context,
-                               const v1::DescribeDatasetRequest* request,
-                               v1::DescribeDatasetResponse* response) override {
-    return Handle(*context, Right::kRead, request->name(), [&] {
-      JAGFEED_ASSIGN_OR_RETURN(
-          const auto store,
-          catalog_.FindOrDraft(request->name(), request->instance()));
-      *response->mutable_dataset() = Describe(request->name(), *store);
-      return absl::OkStatus();
-    });
-  }
-
-  grpc::Status SealDataset(Context* context,
-                           const v1::SealDatasetRequest* request,
-                           v1::SealDatasetResponse* response) override {
-    return Handle(*context, Right::kWrite, request->name(), [&] {
-      JAGFEED_ASSIGN_OR_RETURN(
-          const auto store,
-          catalog_.FindOrDraft(request->name(), request->instance()));
-      JAGFEED_RETURN_IF_ERROR(store->Seal());
-      *response->mutable_dataset() = Describe(request->name(), *store);
-      return absl::OkStatus();
-    });
-  }
-
-  grpc::Status MoveDataset(Context* context,
-                           const v1::MoveDatasetRequest* request,
-                           v1::MoveDatasetResponse* response) override {
-    return Handle(*context, Right::kWrite, request->name(), [&] {
-      JAGFEED_ASSIGN_OR_RETURN(const Device device,
-                               Device::Parse(request->device()));
-      JAGFEED_ASSIGN_OR_RETURN(
-          const auto store,
-          catalog_.FindOrDraft(request->name(), request->instance()));
-      JAGFEED_RETURN_IF_ERROR(store->MoveTo(device));
-      *response->mutable_dataset() = Describe(request->name(), *store);
-      return absl::OkStatus();
-    });
-  }
-
-  grpc::Status DropDataset(Context* context,
-                           const v1::DropDatasetRequest* request,
-                           v1::DropDatasetResponse* /*response*/) override {
-    return Handle(*context, Right::kWrite, request->name(), [&] {
-      return catalog_.Drop(request->name(), request->instance());
-    });
-  }
-
-  grpc::Status Push(Context* context,
-                    grpc::ServerReader<v1::PushRequest>* reader,
-                    v1::PushResponse* response) override {
-    return Handle(*context, Right::kWrite, /*dataset=*/"", [&] {
-      JAGFEED_ASSIGN_OR_RETURN(
-          *response,
-          ReceivePush(*context, *reader, catalog_, metrics_, push_timeout_));
-      return absl::OkStatus();
-    });
-  }
-
-  grpc::Status DescribeView(Context* context,
-                            const v1::DescribeViewRequest* request,
-                            v1::DescribeViewResponse* response) override {
-    return Handle(*context, Right::kRead, request->view().dataset(), [&] {
-      JAGFEED_ASSIGN_OR_RETURN(const Resolved resolved,
-                               resolver_.Resolve(request->view()));
-      response->set_rows(resolved.view->rows());
-      *response->mutable_fields() = wire::ToProto(resolved.view->schema());
-      wire::Append(resolved.instances, *response->mutable_instances());
-      wire::Append(resolved.data.snapshot_rows,
-                   *response->mutable_snapshot_rows());
-      if (request->with_outline()) {
-        JAGFEED_ASSIGN_OR_RETURN(*response->mutable_outline(),
-                                 resolver_.OutlineOf(resolved));
-      }
-      return absl::OkStatus();
-    });
-  }
-
-  grpc::Status PutPositions(Context* context,
-                            grpc::ServerReader<v1::PutPositionsRequest>* reader,
-                            v1::PutPositionsResponse* response) override {
-    return Handle(*context, Right::kRead, /*dataset=*/"", [&] {
-      JAGFEED_ASSIGN_OR_RETURN(
-          *response->mutable_digest(),
-          ReceivePositions(*context, *reader, resolver_, push_timeout_));
-      return absl::OkStatus();
-    });
-  }
-
-  grpc::Status PlanEpoch(Context* context, const v1::PlanEpochRequest* request,
-                         v1::PlanEpochResponse* response) override {
-    return Handle(
-        *context, Right::kRead, request->epoch().view().dataset(), [&] {
-          JAGFEED_ASSIGN_OR_RETURN(PlannedEpoch planned,
-                                   planner_.Plan(request->epoch()));
-          const EpochPlan& plan = *planned.whole;
-          if (request->skip_steps() > 0 && !request->epoch().has_cursor()) {
-            planned.start.position = plan.PositionAfter(
-                std::min(request->skip_steps(), plan.steps()));
-          }
-          response->set_steps(plan.steps());
-          response->set_steps_left(
-              planned.rest->StepsFrom(planned.start.position));
-          *response->mutable_cursor() = wire::ToProto(planned.start);
-          if (request->with_stats()) {
-            JAGFEED_RETURN_IF_ERROR(planned.view->CheckScannable());
-            *response->mutable_stats() = wire::ToProto(PlanStats::Of(plan));
-          }
-          return absl::OkStatus();
-        });
-  }
-
-  grpc::Status ShareMemory(Context* context,
-                           const v1::ShareMemoryRequest* request,
-                           v1::ShareMemoryResponse* response) override {
-    return Handle(*context, Right::kRead, /*dataset=*/"", [&] {
-      JAGFEED_ASSIGN_OR_RETURN(*response, hand_over_.Issue(request->region()));
-      return absl::OkStatus();
-    });
-  }
-
-  grpc::Status ReportUsage(Context* context,
-                           const v1::ReportUsageRequest* request,
-                           v1::ReportUsageResponse* /*response*/) override {
-    return Handle(*context, Right::kRead, /*dataset=*/"", [&] {
-      metrics_.Count(wire::FromProto(request->usage()));
-      return absl::OkStatus();
-    });
-  }
-
-  Stream* Shuffle(StreamContext* context,
-                  const grpc::ByteBuffer* bytes) override {
-    return Serve<v1::ShuffleRequest>(*context, *bytes);
-  }
-  Stream* Slice(StreamContext* context,
-                const grpc::ByteBuffer* bytes) override {
-    return Serve<v1::SliceRequest>(*context, *bytes);
-  }
-  Stream* Shape(StreamContext* context,
-                const grpc::ByteBuffer* bytes) override {
-    return Serve<v1::ShapeRequest>(*context, *bytes);
-  }
-  Stream* Get(StreamContext* context, const grpc::ByteBuffer* bytes) override {
-    return Serve<v1::GetRequest>(*context, *bytes);
-  }
-  Stream* GetBatch(StreamContext* context,
-                   const grpc::ByteBuffer* bytes) override {
-    return Serve<v1::GetBatchRequest>(*context, *bytes);
-  }
-  Stream* StreamBatches(StreamContext* context,
-                        const grpc::ByteBuffer* bytes) override {
-    return Serve<v1::StreamBatchesRequest>(*context, *bytes);
-  }
-  grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>* StreamRows(
-      StreamContext* context) override {
-    if (const absl::Status status = AdmitStream(*context); !status.ok()) {
-      return new RefusedStream<
-          grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>>(status);
-    }
-    return NewCreditedStream(
-        OpenerOf<v1::StreamRowsRequest>(std::cref(hand_over_)), streams_);
+  absl::StatusOr<bool> Next(int64_t /*bytes*/,
+                            grpc::ByteBuffer& message) override {
+    message = std::exchange(message_, {});
+    return message.Valid();
   }
 
  private:
-  // Every call comes through this, or through AdmitStream.
-  grpc::Status Handle(const Context& context, Right needed,
-                      const std::string& dataset, auto body) {
-    if (const absl::Status status = gate_.Admit(context, needed); !status.ok())
-      return wire::ToGrpc(status);
-    if (needed == Right::kWrite && catalog_.read_only())
-      return {grpc::StatusCode::PERMISSION_DENIED, "this server is read-only"};
-    return wire::ToGrpc(dataset.empty() ? body() : InDataset(body(), dataset));
+  grpc::ByteBuffer message_;
+};
+
+OpenedReply AsReply(OpenedReply reply) { return reply; }
+template <typename Response>
+OpenedReply AsReply(const absl::StatusOr<Response>& response) {
+  JAGFEED_RETURN_IF_ERROR(response.status());
+  return std::make_unique<OneMessage>(*response);
+}
+
+// All calls reach the handlers through gRPC's generic service, except that
+// StreamRows is registered by name: reflection lists only a service that has
+// such a method.
+class Handlers final
+    : public server::Service,
+      public grpc::CallbackGenericService,
+      public Generated::WithRawCallbackMethod_StreamRows<Generated::Service> {
+ public:
+  Handlers(const ServerOptions& options, Gate& gate, Engine& engine,
+           HandOver& hand_over, Metrics& metrics)
+      : gate_(gate),
+        engine_(engine),
+        resources_{metrics, workers_, options.max_streams,
+                   std::clamp<int64_t>(memory_ / 4096, 64 << 10, 8 << 20),
+                   MemoryBudget("uploads that wait their turn", memory_ / 4)} {
+    using enum Right;
+    AddUnary<v1::CreateDatasetRequest>("CreateDataset", kWrite, writers_);
+    AddUnary<v1::PublishDatasetRequest>("PublishDataset", kWrite, writers_);
+    AddUnary<v1::SealDatasetRequest>("SealDataset", kWrite, writers_);
+    AddUnary<v1::MoveDatasetRequest>("MoveDataset", kWrite, writers_);
+    AddUnary<v1::DropDatasetRequest>("DropDataset", kWrite, writers_);
+    AddUnary<v1::ListDatasetsRequest>("ListDatasets", kRead, workers_);
+    AddUnary<v1::DescribeDatasetRequest>("DescribeDataset", kRead, workers_);
+    AddUnary<v1::DescribeViewRequest>("DescribeView", kRead, planners_);
+    AddUnary<v1::PlanEpochRequest>("PlanEpoch", kRead, planners_);
+    AddStream<v1::ShuffleRequest>("Shuffle");
+    AddStream<v1::SliceRequest>("Slice");
+    AddStream<v1::ShapeRequest>("Shape");
+    AddStream<v1::GetRequest>("Get");
+    AddStream<v1::GetBatchRequest>("GetBatch");
+    AddStream<v1::StreamBatchesRequest>("StreamBatches");
+    Add<v1::StreamRowsRequest>("StreamRows", Kind::kCreditedStream, kRead,
+                               planners_, [&](const auto& request, Call&) {
+                                 return OpenReply(engine, request, hand_over);
+                               });
+    Add<v1::ShareMemoryRequest>("ShareMemory", Kind::kUnary, kRead, workers_,
+                                [&](const auto& request, Call&) {
+                                  return hand_over.Issue(request.region());
+                                });
+    Add<v1::ReportUsageRequest>(
+        "ReportUsage", Kind::kUnary, kRead, workers_,
+        [&](const auto& request, Call&) {
+          metrics.Count(wire::FromProto(request.usage()));
+          return absl::StatusOr<v1::ReportUsageResponse>(
+              v1::ReportUsageResponse());
+        });
+
+    const auto timeout = std::chrono::ceil<std::chrono::milliseconds>(
+        std::chrono::duration<double>(options.push_timeout_seconds));
+    Add<v1::PushRequest>("Push", Kind::kUpload, kWrite, writers_,
+                         [&, timeout](const auto& first, Call& call) {
+                           return ReceivePush(first, call, engine.catalog,
+                                              metrics, timeout);
+                         })
+        .lane = DatasetOfPush;
+    Add<v1::PutPositionsRequest>("PutPositions", Kind::kUpload, kRead, writers_,
+                                 [&, timeout](const auto& first, Call& call) {
+                                   return ReceivePositions(
+                                       first, call, engine.resolver, timeout);
+                                 })
+        .lane = [](const grpc::ByteBuffer&) { return "/positions"; };
+
+    methods_[wire::kPingMethod] = {
+        "Ping", Kind::kPing, std::nullopt, &workers_,
+        [](const grpc::ByteBuffer&, Call&) {
+          return std::make_unique<OneMessage>(v1::ReportUsageResponse());
+        }};
   }
 
-  absl::Status AdmitStream(const StreamContext& context) {
-    JAGFEED_RETURN_IF_ERROR(gate_.Admit(context, Right::kRead));
-    if (metrics_.open_streams.Value() < static_cast<double>(max_streams_))
-      return absl::OkStatus();
-    return ResourceExhausted("the server has its limit of ", max_streams_,
-                             " streams; see --max-streams");
+  void AddTo(grpc::ServerBuilder& builder) override {
+    const google::protobuf::ServiceDescriptor& service =
+        *v1::PushRequest::descriptor()->file()->service(0);
+    for (int index = 0; index < service.method_count(); ++index) {
+      if (service.method(index)->name() != "StreamRows")
+        MarkMethodGeneric(index);
+    }
+    builder.RegisterService(this).RegisterCallbackGenericService(this);
+
+    // Left to tune itself, gRPC would take megabytes from each upload that
+    // waits.
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES,
+                               static_cast<int>(resources_.window_bytes));
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20);
+    // This bounds what is still arriving, and gRPC's own health and reflection
+    // calls.
+    builder.SetResourceQuota(
+        grpc::ResourceQuota().Resize(memory_ / 4).SetMaxThreads(4));
   }
 
+  Reactor* CreateReactor(grpc::GenericCallbackServerContext* context) override {
+    const auto method = methods_.find(context->method());
+    if (method == methods_.end())
+      return CallbackGenericService::CreateReactor(context);
+    return Start(*context, method->second);
+  }
+
+  Reactor* StreamRows(grpc::CallbackServerContext* context) override {
+    return Start(*context, methods_.at(PathOf("StreamRows")));
+  }
+
+ private:
+  // Every call comes through this.
+  Reactor* Start(grpc::CallbackServerContext& context, const Method& method) {
+    absl::Status admitted =
+        method.needs ? gate_.Admit(context, *method.needs) : absl::OkStatus();
+    if (method.needs == Right::kWrite && engine_.catalog.read_only())
+      admitted.Update(absl::PermissionDeniedError("this server is read-only"));
+    return StartCall(context, method, resources_, admitted);
+  }
+
+  // handle(request, call) gives a response or an OpenedReply.
   template <typename Request>
-  Stream* Serve(const StreamContext& context, const grpc::ByteBuffer& bytes) {
-    if (const absl::Status status = AdmitStream(context); !status.ok())
-      return new RefusedStream<Stream>(status);
-    return NewReplyStream(bytes, OpenerOf<Request>(), streams_);
-  }
-
-  template <typename Request>
-  Opener OpenerOf(auto... extras) const {
-    return [this, extras...](const grpc::ByteBuffer& bytes,
-                             std::string& dataset) -> OpenedReply {
+  Method& Add(const std::string& name, Kind kind, Right needs, WorkerPool& pool,
+              auto handle) {
+    const auto open = [handle](const grpc::ByteBuffer& bytes,
+                               Call& call) -> OpenedReply {
       Request request;
       JAGFEED_RETURN_IF_ERROR(wire::Parse(bytes, request));
-      dataset = wire::ViewOf(request).dataset();
-      return OpenReply(planner_, request, extras...);
+      call.set_dataset(DatasetOf(request));
+      return AsReply(handle(request, call));
     };
+    return methods_[PathOf(name)] = {name, kind, needs, &pool, open};
+  }
+  template <typename Request>
+  void AddUnary(const std::string& name, Right needs, WorkerPool& pool) {
+    Add<Request>(name, Kind::kUnary, needs, pool,
+                 [this](const Request& request, Call&) {
+                   return Answer(engine_, request);
+                 });
+  }
+  template <typename Request>
+  void AddStream(const std::string& name) {
+    Add<Request>(name, Kind::kStream, Right::kRead, planners_,
+                 [this](const Request& request, Call&) {
+                   return OpenReply(engine_, request);
+                 });
   }
 
   Gate& gate_;
-  Catalog& catalog_;
-  HandOver& hand_over_;
-  Metrics& metrics_;
-  const std::chrono::milliseconds push_timeout_;
-  const int64_t max_streams_;
-  // Half of what buffers may take up.
-  Cache cache_{UsableMemory() / 10};
-  const Resolver resolver_{catalog_, cache_};
-  const Planner planner_{resolver_, cache_};
-  StreamWorkers streams_{metrics_};
+  Engine& engine_;
+  const int64_t memory_ = UsableMemory();
+  std::map<std::string, Method> methods_;  // By path.
+  CallResources resources_;
+
+  // The pools come last, so that their tasks end first. They are apart so that
+  // slow work of one kind holds up no other. These make messages, and answer
+  // what takes no time. There are more than the cores of a small machine,
+  // because a gather may wait for the disk.
+  WorkerPool workers_{std::max(4U, std::thread::hardware_concurrency())};
+  // These resolve views and plan epochs, which may take minutes.
+  WorkerPool planners_{16};
+  // These wait for uploads and for the disk. One dataset's pushes take at most
+  // half.
+  WorkerPool writers_{32};
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> NewService(const ServerOptions& options,
-                                          Gate& gate, Catalog& catalog,
-                                          HandOver& hand_over,
-                                          Metrics& metrics) {
-  return std::make_unique<Service>(options, gate, catalog, hand_over, metrics);
+std::unique_ptr<Service> Service::Create(const ServerOptions& options,
+                                         Gate& gate, Engine& engine,
+                                         HandOver& hand_over,
+                                         Metrics& metrics) {
+  return std::make_unique<Handlers>(options, gate, engine, hand_over, metrics);
 }
 
 }  // namespace jagfeed::server

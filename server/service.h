@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "grpcpp/impl/service_type.h"
-#include "jagfeed/server/catalog.h"
+#include "grpcpp/server_builder.h"
+#include "jagfeed/server/engine.h"
 #include "jagfeed/server/gate.h"
 #include "jagfeed/server/hand_over.h"
 #include "jagfeed/server/metrics.h"
@@ -12,11 +12,19 @@
 
 namespace jagfeed::server {
 
-// The handlers of jagfeed.v1.JagfeedService. The arguments must outlive them.
-std::unique_ptr<grpc::Service> NewService(const ServerOptions& options,
-                                          Gate& gate, Catalog& catalog,
-                                          HandOver& hand_over,
-                                          Metrics& metrics);
+// jagfeed.v1.JagfeedService: its methods, who may call each, and the threads
+// and the memory that their calls share.
+class Service {
+ public:
+  // The arguments must outlive the result.
+  static std::unique_ptr<Service> Create(const ServerOptions& options,
+                                         Gate& gate, Engine& engine,
+                                         HandOver& hand_over, Metrics& metrics);
+  virtual ~Service() = default;
+
+  // This must outlive the server that is then built.
+  virtual void AddTo(grpc::ServerBuilder& builder) = 0;
+};
 
 }  // namespace jagfeed::server
 

@@ -1,10 +1,12 @@
 #include "jagfeed/client/client.h"
 
+#include <cstdlib>
 #include <map>
 
 #include "jagfeed/client/internal/view_state.h"
 #include "jagfeed/core/base/hash.h"
 #include "jagfeed/core/base/status.h"
+#include "jagfeed/proto/address.h"
 #include "jagfeed/proto/convert_view.h"
 
 namespace jagfeed {
@@ -15,17 +17,7 @@ absl::StatusOr<Dataset> MakeHandle(
     const v1::Dataset& dataset) {
   auto state = std::make_shared<internal::ViewState>();
   state->connection = std::move(connection);
-  state->spec.set_dataset(dataset.name());
-  if (!state->connection->replicated()) {
-    state->spec.set_instance(dataset.instance());
-  } else if (dataset.sealed()) {
-    state->spec.set_fingerprint(dataset.fingerprint());
-  } else {
-    return InDataset(
-        FailedPrecondition("it must be sealed to be read from replicas"),
-        dataset.name());
-  }
-  JAGFEED_ASSIGN_OR_RETURN(state->schema, wire::FromProto(dataset.fields()));
+  JAGFEED_RETURN_IF_ERROR(state->PointAt(dataset));
   return Dataset(std::move(state));
 }
 
@@ -41,8 +33,7 @@ absl::StatusOr<std::shared_ptr<internal::ViewState>> RestoreState(
   state->spec = saved.view();
   for (const std::string& bytes : saved.lists()) {
     JAGFEED_ASSIGN_OR_RETURN(const Buffer list, Buffer::Copy(AsBytes(bytes)));
-    state->lists.emplace(wire::PositionsDigest(list.span<const int64_t>()),
-                         list);
+    state->lists.emplace(PositionsDigest(list.span<const int64_t>()), list);
   }
   for (const v1::SavedView& shard : saved.shards()) {
     const auto its = others.find(shard.address());
@@ -58,6 +49,12 @@ absl::StatusOr<std::shared_ptr<internal::ViewState>> RestoreState(
 }
 
 }  // namespace
+
+absl::StatusOr<std::string> Client::DefaultAddress() {
+  const char* given = std::getenv("JAGFEED_ADDRESS");
+  if (given != nullptr && *given != 0) return given;
+  return wire::Address::Default();
+}
 
 absl::StatusOr<Client> Client::Connect(const std::string& address,
                                        ClientOptions options) {
@@ -81,6 +78,7 @@ absl::StatusOr<Dataset> Client::Create(const std::string& name,
   request.set_device(options.device.ToString());
   request.set_instance(RandomId());
   if (options.draft) request.mutable_draft()->set_replace(options.replace);
+  if (options.part) *request.mutable_part() = wire::ToProto(*options.part);
   v1::CreateDatasetResponse response;
   JAGFEED_RETURN_IF_ERROR(
       connection_->Change("CreateDataset", request, response));

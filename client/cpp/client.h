@@ -38,6 +38,9 @@ struct CreateOptions {
   // It is dropped by a restart, by a later draft of that name, and when idle.
   bool draft = false;
   bool replace = false;  // Whether the draft may take another dataset's name.
+  // Its place in a set that is spread over several servers, which Concat
+  // checks.
+  std::optional<ShardPart> part = {};
 };
 
 // Serves a client's metrics, for as long as any copy of it lives.
@@ -48,6 +51,10 @@ struct Exporter {
 
 class Client {
  public:
+  // JAGFEED_ADDRESS if that is set, and else the socket of a server that this
+  // user started with no --listen. No other user can listen there.
+  static absl::StatusOr<std::string> DefaultAddress();
+
   // `address` is "HOST:PORT" or "unix:PATH". Waits for the server, up to the
   // timeout, so trainers may start before it does.
   //

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "jagfeed/client/internal/shard_set.h"
 #include "jagfeed/client/internal/view_state.h"
 #include "jagfeed/core/base/limits.h"
 #include "jagfeed/core/base/status.h"
@@ -44,7 +45,8 @@ absl::StatusOr<internal::ViewState> AsShards(internal::ViewState part) {
 }
 
 absl::StatusOr<View> Combine(const std::vector<View>& parts,
-                             const std::optional<MixOptions>& mix) {
+                             const std::optional<MixOptions>& mix,
+                             bool allow_partial) {
   if (parts.empty()) return InvalidArgument("there must be at least one part");
   auto state = std::make_shared<internal::ViewState>();
   state->connection = parts[0].state().connection;
@@ -52,9 +54,13 @@ absl::StatusOr<View> Combine(const std::vector<View>& parts,
     return !part.state().shards.empty() ||
            part.state().connection->address() != state->connection->address();
   });
+  std::vector<internal::ViewState> resolved;
   for (const View& part : parts) {
-    internal::ViewState pinned = part.state();
+    internal::ViewState& pinned = resolved.emplace_back(part.state());
     if (!pinned.rows) JAGFEED_RETURN_IF_ERROR(pinned.Resolve());
+  }
+  JAGFEED_RETURN_IF_ERROR(internal::SettleShardSets(resolved, allow_partial));
+  for (internal::ViewState& pinned : resolved) {
     if (sharded) {
       JAGFEED_ASSIGN_OR_RETURN(pinned, AsShards(std::move(pinned)));
     }
@@ -87,13 +93,14 @@ absl::StatusOr<View> Combine(const std::vector<View>& parts,
 
 }  // namespace
 
-absl::StatusOr<View> Concat(const std::vector<View>& parts) {
-  return Combine(parts, std::nullopt);
+absl::StatusOr<View> Concat(const std::vector<View>& parts,
+                            const ConcatOptions& options) {
+  return Combine(parts, std::nullopt, options.allow_partial);
 }
 
 absl::StatusOr<View> Mix(const std::vector<View>& parts,
                          const MixOptions& options) {
-  return Combine(parts, options);
+  return Combine(parts, options, /*allow_partial=*/false);
 }
 
 }  // namespace jagfeed

@@ -12,7 +12,17 @@
 
 namespace jagfeed {
 
-absl::StatusOr<View> Concat(const std::vector<View>& parts);
+struct ConcatOptions {
+  bool allow_partial =
+      false;  // Whether parts of a set of shards may be missing.
+};
+
+// Parts that one load spread over several servers must come once each and in
+// order, and none may be stale. Otherwise it is FAILED_PRECONDITION, with what
+// is wrong. If a replacement of the set was cut short, the view reads the new
+// set.
+absl::StatusOr<View> Concat(const std::vector<View>& parts,
+                            const ConcatOptions& options = {});
 
 // Each epoch draws from the parts in fixed proportions. It goes on where the
 // last stopped, so all of a part's rows come before any comes again.

@@ -16,12 +16,18 @@ namespace {
 absl::Status SendPush(internal::Call& call, v1::PushRequest request,
                       const std::map<std::string, Ragged>& columns) {
   wire::ColumnSplitter splitter;
+  size_t bytes = 0;
   for (const auto& [name, column] : columns) {
     splitter.Add({name, column.dtype, column.shape, column.extents,
                   column.values.span()});
+    bytes += column.values.size() + AsBytes(column.extents).size();
   }
-  for (bool open = true; open; request.Clear()) {
-    splitter.Fill(wire::kMessageBytes, *request.mutable_columns());
+  // The server keeps a push's first message while the push waits its turn, so a
+  // large push begins with one that has no rows.
+  constexpr size_t kLargePush = 64 << 10;
+  int64_t budget = bytes > kLargePush ? 0 : wire::kMessageBytes;
+  for (bool open = true; open; request.Clear(), budget = wire::kMessageBytes) {
+    splitter.Fill(budget, *request.mutable_columns());
     JAGFEED_ASSIGN_OR_RETURN(open, call.Send(request, splitter.done()));
   }
   return absl::OkStatus();
@@ -49,8 +55,12 @@ absl::StatusOr<DatasetInfo> Dataset::Describe(absl::Duration timeout) const {
       }));
   JAGFEED_ASSIGN_OR_RETURN(const Device device,
                            Device::Parse(dataset.device()));
-  return DatasetInfo{dataset.rows(), dataset.sealed(), dataset.stored_bytes(),
-                     device};
+  DatasetInfo info = {dataset.rows(), dataset.sealed(), dataset.stored_bytes(),
+                      device};
+  if (dataset.has_part()) {
+    JAGFEED_ASSIGN_OR_RETURN(info.part, wire::FromProto(dataset.part()));
+  }
+  return info;
 }
 
 absl::StatusOr<int64_t> Dataset::Push(const Row& row) const {
@@ -92,6 +102,23 @@ absl::Status Dataset::Publish() const {
   v1::PublishDatasetResponse response;
   return state().connection->Change(
       "PublishDataset", About<v1::PublishDatasetRequest>(*this), response);
+}
+
+absl::Status Dataset::Stage() const {
+  auto request = About<v1::PublishDatasetRequest>(*this);
+  request.set_stage_only(true);
+  v1::PublishDatasetResponse response;
+  return state().connection->Change("PublishDataset", request, response);
+}
+
+absl::StatusOr<std::optional<Dataset>> Dataset::Successor() const {
+  JAGFEED_ASSIGN_OR_RETURN(
+      const v1::Dataset dataset,
+      state().DescribeDataset(state().connection->interrupt()));
+  if (!dataset.has_successor()) return std::nullopt;
+  auto successor = std::make_shared<internal::ViewState>(state());
+  JAGFEED_RETURN_IF_ERROR(successor->PointAt(dataset.successor()));
+  return Dataset(std::move(successor));
 }
 
 absl::Status Dataset::Drop() const {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -10,6 +11,7 @@
 #include "absl/time/time.h"
 #include "jagfeed/client/view.h"
 #include "jagfeed/core/base/hash.h"
+#include "jagfeed/core/store/shard_part.h"
 #include "jagfeed/core/tensor/ragged.h"
 
 namespace jagfeed {
@@ -19,6 +21,8 @@ struct DatasetInfo {
   bool sealed = false;
   int64_t stored_bytes = 0;
   Device device = {};
+  std::optional<ShardPart> part =
+      {};  // Set if one load spread it over several servers.
 };
 
 // The row ids [begin, end).
@@ -56,6 +60,13 @@ class Dataset : public View {
 
   // Gives a draft its name, all at once.
   absl::Status Publish() const;
+  // Makes a draft the successor of the dataset that it is to replace. It then
+  // outlasts restarts, until it is published. To replace a set of shards, stage
+  // every part first: once any one is published, Concat reads the successors of
+  // the others.
+  absl::Status Stage() const;
+  // The draft that is staged to replace this dataset, if there is one.
+  absl::StatusOr<std::optional<Dataset>> Successor() const;
 
   // Deletes this very dataset or draft, unless it is gone already.
   absl::Status Drop() const;

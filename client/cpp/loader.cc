@@ -27,7 +27,7 @@ class Loader::Progress {
 
   struct Place {
     State state;
-    int64_t epoch_steps = 0;
+    int64_t epoch_steps = 0;  // Not yet known at the start of a fresh pass.
     Phase phase = Phase::kFresh;
   };
 
@@ -109,11 +109,24 @@ class Loader::Progress {
     }
   }
 
+  // Checks the options, and gives the start of the first pass. This makes no
+  // plan, because a job that goes on to resume would never use it.
+  absl::StatusOr<Place> First() const {
+    v1::PlanEpochRequest request;
+    *request.mutable_epoch() = options_;
+    request.set_check_only(true);
+    JAGFEED_ASSIGN_OR_RETURN(const v1::PlanEpochResponse checked, Ask(request));
+    if (steps_ > 0 && checked.steps() == 0) return internal::NoStepsToRepeat();
+    return Place{{wire::FromProto(checked.cursor())}};
+  }
+
   absl::StatusOr<v1::PlanEpochResponse> Plan(const Cursor& cursor,
                                              bool with_stats = false) const {
     v1::PlanEpochRequest request;
     *request.mutable_epoch() = EpochFrom(cursor);
     request.set_with_stats(with_stats);
+    // An epoch that has not begun is planned when it does, from a new snapshot.
+    request.set_check_only(!with_stats && cursor.position == 0);
     return Ask(request);
   }
 
@@ -164,8 +177,7 @@ absl::StatusOr<Loader> Loader::Create(
                            internal::Delivery::Create(collate.device));
   auto progress = std::make_shared<Progress>(
       std::move(view), std::move(delivery), options, steps);
-  JAGFEED_ASSIGN_OR_RETURN(const Progress::Place start,
-                           progress->Seek(0, 0, 0));
+  JAGFEED_ASSIGN_OR_RETURN(const Progress::Place start, progress->First());
   progress->MoveTo(start);
   return Loader(std::move(progress));
 }

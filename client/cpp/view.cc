@@ -73,7 +73,7 @@ absl::StatusOr<View> View::Apply(const Operation& operation) const {
   auto state = std::make_shared<internal::ViewState>(*state_);
   v1::Operation& added = *state->spec.add_operations() =
       wire::ToProto(operation);
-  if (!state->shards.empty() && (added.has_chunk() || added.has_windows())) {
+  if (!state->shards.empty() && TraitsOf(operation).makes_rows) {
     return InvalidArgument(
         "rows on several servers cannot be cut anew; cut each shard before "
         "joining them");

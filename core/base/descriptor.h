@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include <sys/resource.h>
 #include <utility>
 
 namespace jagfeed {
@@ -23,6 +24,18 @@ class Descriptor {
 
   bool valid() const { return number_ >= 0; }
   int get() const { return number_; }
+  // Gives up ownership, and returns the number.
+  int Release() { return std::exchange(number_, -1); }
+
+  // Whether it lies in the last `1 / fraction` of the process's limit. Linux
+  // gives out the lowest free number, so users that refuse such a descriptor
+  // leave that share to the others, and nobody has to count.
+  bool IsInLast(int fraction) const {
+    rlimit limit = {};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return static_cast<rlim_t>(number_) >=
+           limit.rlim_cur - limit.rlim_cur / fraction;
+  }
 
  private:
   int number_;

@@ -6,7 +6,9 @@
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
+#include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 
 namespace jagfeed {
@@ -23,6 +25,10 @@ std::string RandomId() {
   // Without randomness, tickets could be guessed.
   if (getentropy(words.data(), sizeof words) != 0) std::abort();
   return absl::StrFormat("%016x%016x", words[0], words[1]);
+}
+
+bool IsRandomId(const std::string& text) {
+  return text.size() == 32 && std::ranges::all_of(text, absl::ascii_isxdigit);
 }
 
 }  // namespace jagfeed

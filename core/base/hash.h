@@ -45,6 +45,8 @@ Digest Chain(Digest digest, const T& more) {
 
 // 128 random bits in hexadecimal.
 std::string RandomId();
+// Whether the text has the form that RandomId gives.
+bool IsRandomId(const std::string& text);
 
 }  // namespace jagfeed
 

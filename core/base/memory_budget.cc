@@ -48,15 +48,34 @@ int64_t UsableMemory() {
 }
 
 absl::Status MemoryBudget::Charge(int64_t bytes) {
-  int64_t used = used_;
-  do {
-    if (bytes > limit_ - used) {
+  if (TryCharge(bytes)) return absl::OkStatus();
+  const std::lock_guard lock(mutex_);
+  while (!TryCharge(bytes)) {
+    if (bytes > limit_ ||
+        std::ranges::none_of(reclaimers_, &Reclaimer::ReleaseSome)) {
       return ResourceExhausted("out of memory for ", purpose_, ": ", bytes,
-                               " more bytes are needed, and ", used, " of ",
+                               " more bytes are needed, and ", used(), " of ",
                                limit(), " are in use");
     }
-  } while (!used_.compare_exchange_weak(used, used + bytes));
+  }
   return absl::OkStatus();
+}
+
+bool MemoryBudget::TryCharge(int64_t bytes) {
+  for (int64_t used = used_; bytes <= limit_ - used;) {
+    if (used_.compare_exchange_weak(used, used + bytes)) return true;
+  }
+  return false;
+}
+
+void MemoryBudget::AddReclaimer(Reclaimer& reclaimer) {
+  const std::lock_guard lock(mutex_);
+  reclaimers_.push_back(&reclaimer);
+}
+
+void MemoryBudget::RemoveReclaimer(Reclaimer& reclaimer) {
+  const std::lock_guard lock(mutex_);
+  std::erase(reclaimers_, &reclaimer);
 }
 
 }  // namespace jagfeed

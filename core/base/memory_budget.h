@@ -3,8 +3,10 @@
 
 #include <atomic>
 #include <cstdint>
+#include <mutex>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 
@@ -17,11 +19,23 @@ int64_t UsableMemory();
 // kills the process later, so large allocations ask here first. Thread-safe.
 class MemoryBudget {
  public:
+  // Holds memory that it can do without, as a cache does.
+  class Reclaimer {
+   public:
+    // Lets go of something, or returns false if it has nothing left. It may run
+    // on any thread that charges the budget, and must not charge it itself.
+    virtual bool ReleaseSome() = 0;
+
+   protected:
+    ~Reclaimer() = default;
+  };
+
   // `purpose` completes the message "out of memory for ...".
   MemoryBudget(std::string purpose, int64_t limit)
       : purpose_(std::move(purpose)), limit_(limit) {}
 
-  // RESOURCE_EXHAUSTED, and no change, if `bytes` more would pass the limit.
+  // Returns RESOURCE_EXHAUSTED if `bytes` more would pass the limit even after
+  // the reclaimers have released all that they can.
   absl::Status Charge(int64_t bytes);
   void Refund(int64_t bytes) { used_ -= bytes; }
 
@@ -29,10 +43,18 @@ class MemoryBudget {
   int64_t limit() const { return limit_; }
   void set_limit(int64_t limit) { limit_ = limit; }
 
+  // A reclaimer must be removed before it is destroyed.
+  void AddReclaimer(Reclaimer& reclaimer);
+  void RemoveReclaimer(Reclaimer& reclaimer);
+
  private:
+  bool TryCharge(int64_t bytes);
+
   const std::string purpose_;
   std::atomic<int64_t> limit_;
   std::atomic<int64_t> used_ = 0;
+  std::mutex mutex_;  // Guards reclaimers_, and is held while they run.
+  std::vector<Reclaimer*> reclaimers_;
 };
 
 }  // namespace jagfeed

@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "jagfeed/core/base/caller.h"
 #include "jagfeed/core/base/worker_pool.h"
 
 namespace jagfeed {
@@ -18,6 +19,7 @@ struct Job {
       : work(work), statuses(count), unfinished(count) {}
 
   void Run() {
+    const CallerScope scope(caller.lock());
     for (int64_t item = 0; (item = next++) < std::ssize(statuses);
          unfinished.count_down()) {
       if (item > last_needed) continue;
@@ -27,6 +29,7 @@ struct Job {
   }
 
   const absl::FunctionRef<absl::Status(int64_t)> work;
+  const std::weak_ptr<Caller> caller = Caller::Current();
   std::vector<absl::Status> statuses;
   std::atomic<int64_t> next = 0;
   std::atomic<int64_t> last_needed = std::ssize(statuses);

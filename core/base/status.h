@@ -8,7 +8,6 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 
@@ -64,18 +63,23 @@ namespace jagfeed {
                                      : status;
 }
 
-// Quotes a user's text for a message or a log line. The result is one line,
-// and short enough for gRPC's trailers.
-inline std::string Quoted(absl::string_view text) {
-  constexpr size_t kLongest = 200;
-  return absl::StrCat("'", absl::Utf8SafeCHexEscape(text.substr(0, kLongest)),
-                      text.size() > kLongest ? "...'" : "'");
-}
+// Marks a refusal that is likely to pass by itself, such as a lack of memory
+// that other calls are using. The SDK waits and tries again.
+absl::Status Transient(absl::Status status);
+bool IsTransient(const absl::Status& status);
+
+// Quotes a user's text for a message or a log line. The result is one line, has
+// no character that controls a terminal, and is short enough for gRPC's
+// trailers.
+std::string Quoted(absl::string_view text);
+
+// The same code and payloads, with another message.
+absl::Status WithMessage(const absl::Status& status, absl::string_view message);
 
 // Says where a failure happened: "<place>: <message>". OK stays OK.
 absl::Status Within(absl::Status status, const auto&... place) {
   if (status.ok()) return status;
-  return {status.code(), absl::StrCat(place..., ": ", status.message())};
+  return WithMessage(status, absl::StrCat(place..., ": ", status.message()));
 }
 
 inline absl::Status InField(absl::Status status, absl::string_view name) {

@@ -33,6 +33,34 @@ void WorkerPool::Run(std::function<void()> task) {
   queued_.notify_one();
 }
 
+void WorkerPool::Run(const std::string& lane, std::function<void()> task) {
+  {
+    const std::lock_guard lock(mutex_);
+    Lane& state = lanes_[lane];
+    if (2 * state.admitted >= most_threads_)
+      return state.waiting.push_back(std::move(task));
+    ++state.admitted;
+  }
+  RunAdmitted(lane, std::move(task));
+}
+
+void WorkerPool::RunAdmitted(const std::string& lane,
+                             std::function<void()> task) {
+  Run([this, lane, task = std::move(task)] {
+    task();
+    std::unique_lock lock(mutex_);
+    Lane& state = lanes_[lane];
+    if (state.waiting.empty()) {
+      if (--state.admitted == 0) lanes_.erase(lane);
+      return;
+    }
+    std::function<void()> next = std::move(state.waiting.front());
+    state.waiting.pop_front();
+    lock.unlock();
+    RunAdmitted(lane, std::move(next));
+  });
+}
+
 void WorkerPool::Work() {
   std::unique_lock lock(mutex_);
   while (true) {

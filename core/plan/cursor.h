@@ -41,7 +41,7 @@ struct Cursor {
   DataId data = {};
   bool shuffle = false;
   uint64_t seed = 0;
-  // For bucketing and best fit, as text: the sizes that they worked to.
+  // What OrderOptions::Encode gives.
   std::string order_options = {};
   // For bucketing: the one that the epoch began with. Otherwise 0.
   int64_t world_size = 0;

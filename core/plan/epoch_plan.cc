@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "jagfeed/core/base/limits.h"
+#include "jagfeed/core/base/memory_budget.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/core/plan/fixed_plan.h"
 #include "jagfeed/core/plan/scheduled_plan.h"
@@ -29,14 +31,37 @@ class RankSteps final : public StepSource {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const EpochPlan>> EpochPlan::Create(
-    std::shared_ptr<const ResolvedView> view, Rules rules,
-    const Cursor& start) {
-  if (rules.strategy == Rules::Strategy::kFixed) {
-    return std::make_shared<FixedPlan>(std::move(view), std::move(rules),
-                                       start);
+absl::Status EpochPlanner::CheckSize(const ResolvedView& view,
+                                     const Rules& rules) {
+  if (rules.strategy == Rules::Strategy::kFixed) return absl::OkStatus();
+  if (view.rows() > kMaxPlannedRows) {
+    return ResourceExhausted("token budgets, bucketing and packing take up to ",
+                             kMaxPlannedRows, " rows, not ", view.rows());
   }
-  return ScheduledPlan::Create(std::move(view), std::move(rules), start);
+  const int64_t bytes = view.rows() * int64_t{sizeof(Item) + sizeof(uint32_t)};
+  if (bytes <= Buffer::Budget().limit()) return absl::OkStatus();
+  return ResourceExhausted("planning ", view.rows(), " rows takes ", bytes,
+                           " bytes of memory, and the server has ",
+                           Buffer::Budget().limit(),
+                           " for it; see --working-memory");
+}
+
+absl::StatusOr<std::shared_ptr<const EpochPlan>> EpochPlanner::PlanFrom(
+    int64_t position) {
+  epoch_.position = position;
+  if (rules_.strategy == Rules::Strategy::kFixed)
+    return std::make_shared<FixedPlan>(view_, rules_, epoch_);
+  JAGFEED_RETURN_IF_ERROR(CheckSize(*view_, rules_));
+  // This comes first, so that a lack of memory shows before any work is done.
+  JAGFEED_ASSIGN_OR_RETURN(
+      Buffer positions,
+      Buffer::Allocate((view_->rows() - position) * sizeof(uint32_t)));
+  if (!grouping_) {
+    JAGFEED_ASSIGN_OR_RETURN(grouping_,
+                             Grouping::Create(*view_, rules_, epoch_));
+  }
+  return ScheduledPlan::Create(view_, rules_, *grouping_, position,
+                               std::move(positions));
 }
 
 absl::StatusOr<Cursor> StartOfEpoch(const DataId& data, const Rules& rules,
@@ -49,7 +74,7 @@ absl::StatusOr<Cursor> StartOfEpoch(const DataId& data, const Rules& rules,
                 .data = data,
                 .shuffle = rules.options.shuffle,
                 .seed = rules.options.seed,
-                .order_options = rules.OrderOptions(),
+                .order_options = rules.order_options().Encode(),
                 .world_size = bucketed ? rules.options.world_size : 0};
 }
 

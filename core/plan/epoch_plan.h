@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "jagfeed/core/plan/cursor.h"
+#include "jagfeed/core/plan/grouping.h"
 #include "jagfeed/core/plan/rules.h"
 #include "jagfeed/core/plan/step.h"
 #include "jagfeed/core/view/permutation.h"
@@ -23,12 +24,6 @@ namespace jagfeed {
 // with no coordination, and resuming is just starting from a position.
 class EpochPlan {
  public:
-  // Plans from `start` on. Precondition: that is StartOfEpoch with these rules,
-  // or passed CheckResumable. The rules' rank is ignored.
-  static absl::StatusOr<std::shared_ptr<const EpochPlan>> Create(
-      std::shared_ptr<const ResolvedView> view, Rules rules,
-      const Cursor& start);
-
   virtual ~EpochPlan() = default;
 
   int64_t steps() const { return StepsFrom(PositionAfter(0)); }
@@ -55,6 +50,31 @@ class EpochPlan {
  private:
   const std::shared_ptr<const ResolvedView> view_;
   const Rules rules_;
+};
+
+// Makes plans of one epoch. Nearly all the work is to group the rows, which it
+// does only once however many plans it makes. Not thread-safe.
+class EpochPlanner {
+ public:
+  // Returns RESOURCE_EXHAUSTED if a plan would be past a limit, or could not be
+  // made even with all of Buffer's budget.
+  static absl::Status CheckSize(const ResolvedView& view, const Rules& rules);
+
+  // Precondition: `epoch` is StartOfEpoch with these rules, or has passed
+  // CheckResumable. Its position and the rules' rank are ignored.
+  EpochPlanner(std::shared_ptr<const ResolvedView> view, Rules rules,
+               Cursor epoch)
+      : view_(std::move(view)),
+        rules_(std::move(rules)),
+        epoch_(std::move(epoch)) {}
+
+  absl::StatusOr<std::shared_ptr<const EpochPlan>> PlanFrom(int64_t position);
+
+ private:
+  const std::shared_ptr<const ResolvedView> view_;
+  const Rules rules_;
+  Cursor epoch_;
+  std::optional<Grouping> grouping_;
 };
 
 absl::StatusOr<Cursor> StartOfEpoch(const DataId& data, const Rules& rules,

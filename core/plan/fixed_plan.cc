@@ -1,4 +1,5 @@
 #include "jagfeed/core/plan/fixed_plan.h"
+#include "jagfeed/core/base/caller.h"
 
 #include <algorithm>
 #include <numeric>
@@ -67,6 +68,8 @@ int64_t FixedPlan::StepTokens(int64_t position, int64_t rows) const {
   int64_t tokens = 0;
   std::vector<int64_t> row_ids;
   for (int64_t done = 0; done < rows; done += kBlockRows) {
+    // Nobody will read this step, and its count is not remembered.
+    if (!CheckCallerPresent().ok()) return 0;
     row_ids.resize(std::min(kBlockRows, rows - done));
     FindRows(position + done, row_ids);
     tokens = SaturatingAdd(tokens, rules().lengths.Sum(row_ids));

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "jagfeed/core/base/caller.h"
 #include "jagfeed/core/base/hash.h"
 #include "jagfeed/core/base/limits.h"
 #include "jagfeed/core/base/parallel.h"
@@ -28,6 +29,7 @@ absl::Status Measure(const ResolvedView& view, const Rules& rules,
     std::vector<int64_t> positions;
     std::vector<int64_t> rows;
     for (int64_t first = part * kPartRows; first < end; first += kBlockRows) {
+      JAGFEED_RETURN_IF_ERROR(CheckCallerPresent());
       positions.resize(std::min(kBlockRows, end - first));
       std::iota(positions.begin(), positions.end(), first);
       if (shuffle) shuffle->Apply(positions);
@@ -43,13 +45,14 @@ absl::Status Measure(const ResolvedView& view, const Rules& rules,
   });
 }
 
-// Calls work(index, its first item, its items) for `count` equal windows.
+// Calls work(index, its first item, its items) for `count` equal windows. It
+// skips the rest once the caller has gone, which Grouping::Create then reports.
 void ForEachWindow(std::span<Item> items, int64_t count, auto work) {
   ParallelFor(count, [&](int64_t index) {
     const int64_t first = std::ssize(items) * index / count;
     const int64_t end = std::ssize(items) * (index + 1) / count;
     work(index, first, items.subspan(first, end - first));
-    return absl::OkStatus();
+    return CheckCallerPresent();
   }).IgnoreError();
 }
 
@@ -58,6 +61,7 @@ std::vector<Group> CutInOrder(std::span<const Item> items, const Rules& rules) {
   int64_t tokens = 0;
   int64_t longest = 0;
   for (uint32_t i = 0; i < items.size(); ++i) {
+    if (i % kWindowRows == 0 && !CheckCallerPresent().ok()) break;
     const int64_t length = items[i].length;
     tokens += length;
     longest = std::max(longest, length);
@@ -128,21 +132,22 @@ std::vector<Group> BestFit(std::span<Item> items, const Rules& rules,
 absl::StatusOr<Grouping> Grouping::Create(const ResolvedView& view,
                                           const Rules& rules,
                                           const Cursor& epoch) {
-  if (view.rows() > kMaxPlannedRows) {
-    return ResourceExhausted("token budgets, bucketing and packing take up to ",
-                             kMaxPlannedRows, " rows, not ", view.rows());
-  }
   JAGFEED_ASSIGN_OR_RETURN(const Buffer buffer,
                            Buffer::Allocate(view.rows() * sizeof(Item)));
   const std::span<Item> items = buffer.span<Item>();
   JAGFEED_RETURN_IF_ERROR(Measure(view, rules, epoch, items));
+  Grouping grouping = {buffer, {}};
   switch (rules.strategy) {
     case Rules::Strategy::kBucket:
-      return Grouping{buffer, Bucket(items, rules, epoch)};
+      grouping.groups = Bucket(items, rules, epoch);
+      break;
     case Rules::Strategy::kBestFit:
-      return Grouping{buffer, BestFit(items, rules, epoch)};
-    default: return Grouping{buffer, CutInOrder(items, rules)};
+      grouping.groups = BestFit(items, rules, epoch);
+      break;
+    default: grouping.groups = CutInOrder(items, rules);
   }
+  JAGFEED_RETURN_IF_ERROR(CheckCallerPresent());
+  return grouping;
 }
 
 void SortByLength(std::span<Item> items) {

@@ -30,6 +30,7 @@ struct Group {
 // An epoch's order, in groups that each fit the rules. Saved cursors rely on
 // it: a change needs a new kPlanVersion.
 struct Grouping {
+  // Precondition: the view has at most kMaxPlannedRows rows.
   static absl::StatusOr<Grouping> Create(const ResolvedView& view,
                                          const Rules& rules,
                                          const Cursor& epoch);

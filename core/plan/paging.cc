@@ -51,9 +51,9 @@ bool OutgrowsMemory(const ResolvedView& view) {
     view.source(field).FindOrigins(origins);
   std::map<std::string, int64_t> datasets;
   for (const Origin& origin : origins)
-    datasets[origin.instance] = origin.dataset_bytes;
+    datasets[origin.store_id] = origin.dataset_bytes;
   int64_t bytes = 0;
-  for (const auto& [instance, its_bytes] : datasets) bytes += its_bytes;
+  for (const auto& [store_id, its_bytes] : datasets) bytes += its_bytes;
   return bytes > room;
 }
 

@@ -4,11 +4,13 @@
 #include <numeric>
 #include <vector>
 
+#include "jagfeed/core/base/caller.h"
+#include "jagfeed/core/base/status.h"
 #include "jagfeed/core/plan/epoch_plan.h"
 
 namespace jagfeed {
 
-PlanStats PlanStats::Of(const EpochPlan& plan) {
+absl::StatusOr<PlanStats> PlanStats::Of(const EpochPlan& plan) {
   const Rules& rules = plan.rules();
   const int64_t ranks = rules.options.world_size;
   PlanStats stats = {.steps = plan.steps()};
@@ -21,6 +23,7 @@ PlanStats PlanStats::Of(const EpochPlan& plan) {
     int64_t busiest = 0;
     for (int64_t rank = 0; rank < ranks; ++rank) {
       plan.StepAt(position, rank, step);
+      JAGFEED_RETURN_IF_ERROR(CheckCallerPresent());
       if (step.row_ids.empty()) continue;
       const std::vector<int64_t> lengths = rules.lengths.Of(step.row_ids);
       const int64_t tokens = std::reduce(lengths.begin(), lengths.end());

@@ -2,6 +2,7 @@
 #define JAGFEED_CORE_PLAN_PLAN_STATS_H_
 
 #include <cstdint>
+#include "absl/status/statusor.h"
 
 namespace jagfeed {
 
@@ -10,7 +11,7 @@ class EpochPlan;
 // An epoch's totals, over all ranks.
 struct PlanStats {
   // Works from shapes alone, in one pass over the rows.
-  static PlanStats Of(const EpochPlan& plan);
+  static absl::StatusOr<PlanStats> Of(const EpochPlan& plan);
 
   int64_t steps = 0;
   int64_t rows = 0;

@@ -1,8 +1,6 @@
 #include "jagfeed/core/plan/rules.h"
 
-#include <set>
-
-#include "absl/strings/str_join.h"
+#include <array>
 #include "jagfeed/core/base/limits.h"
 #include "jagfeed/core/base/status.h"
 
@@ -102,28 +100,30 @@ absl::Status Rules::CheckRows(RowIds rows,
       "; filter, slice or chunk the rows");
 }
 
-std::string Rules::OrderOptions() const {
+OrderOptions Rules::order_options() const {
+  using enum OrderOptions::Method;
   if (strategy != Strategy::kBucket && strategy != Strategy::kBestFit)
-    return "";
-  std::string text = strategy == Strategy::kBucket ? "bucket" : "best fit";
-  const auto add = [&text](const char* name, int64_t value) {
-    if (value > 0) absl::StrAppend(&text, ", ", name, "=", value);
-  };
-  add("batch_size", options.batch_size);
-  add(layout == Layout::kPacked ? "pack_length" : "max_tokens",
-      most_tokens == kSaturated ? 0 : most_tokens);
-  for (const auto& [pad_to, multiple] : paddings) {
-    if (options.max_tokens == 0) break;
-    add("pad_to", pad_to);
-    add("pad_to_multiple_of", multiple);
+    return {};
+  OrderOptions order = {strategy == Strategy::kBucket ? kBucket : kBestFit,
+                        options.batch_size};
+  if (layout == Layout::kPacked) {
+    order.pack_length = most_tokens;
+    return order;
   }
-  if (layout != Layout::kPacked && !options.length_fields.empty()) {
-    absl::StrAppend(&text, ", length_field=",
-                    absl::StrJoin(std::set(options.length_fields.begin(),
-                                           options.length_fields.end()),
-                                  "+"));
-  }
-  return text;
+  order.max_tokens = options.max_tokens;
+  if (options.max_tokens > 0) order.paddings = paddings;
+  order.length_fields = {options.length_fields.begin(),
+                         options.length_fields.end()};
+  return order;
+}
+
+Digest Rules::Key() const {
+  Digest key = DigestOf(AsBytes(std::array<int64_t, 8>{
+      static_cast<int64_t>(layout), static_cast<int64_t>(strategy), most_rows,
+      most_tokens, groups_per_batch, options.world_size, options.drop_last,
+      lengths_must_agree}));
+  key = Chain(key, DigestOf(AsBytes(lengths.fields())));
+  return Chain(key, DigestOf(AsBytes(paddings)));
 }
 
 }  // namespace jagfeed

@@ -9,7 +9,9 @@
 
 #include "absl/status/statusor.h"
 #include "jagfeed/core/base/arithmetic.h"
+#include "jagfeed/core/base/hash.h"
 #include "jagfeed/core/collate/layout.h"
+#include "jagfeed/core/plan/order_options.h"
 #include "jagfeed/core/plan/plan_options.h"
 #include "jagfeed/core/view/lengths.h"
 
@@ -49,8 +51,9 @@ struct Rules {
   absl::Status CheckRows(RowIds rows,
                          std::span<const int64_t> row_lengths) const;
 
-  // The options that fix an epoch's order, as text. Empty if none do.
-  std::string OrderOptions() const;
+  OrderOptions order_options() const;
+  // Equal for rules that give the same plans of a view, whatever their rank.
+  Digest Key() const;
 
   // Whether a rank's work is the sum of its rows' lengths, which can be evened.
   bool balances() const {

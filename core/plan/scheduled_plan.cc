@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "jagfeed/core/base/caller.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/core/plan/deal.h"
 
@@ -36,16 +37,16 @@ bool IsFull(std::span<const Item> group, const Rules& rules) {
 
 absl::StatusOr<std::shared_ptr<const EpochPlan>> ScheduledPlan::Create(
     std::shared_ptr<const ResolvedView> view, Rules rules,
-    const Cursor& start) {
-  JAGFEED_ASSIGN_OR_RETURN(Grouping grouping,
-                           Grouping::Create(*view, rules, start));
+    const Grouping& grouping, int64_t start, Buffer positions) {
   std::shared_ptr<ScheduledPlan> plan(
       new ScheduledPlan(std::move(view), std::move(rules)));
-  JAGFEED_RETURN_IF_ERROR(plan->Schedule(std::move(grouping), start.position));
+  plan->start_ = start;
+  plan->positions_ = std::move(positions);
+  JAGFEED_RETURN_IF_ERROR(plan->Schedule(grouping));
   return plan;
 }
 
-absl::Status ScheduledPlan::Schedule(Grouping grouping, int64_t start) {
+absl::Status ScheduledPlan::Schedule(Grouping grouping) {
   const std::span<const Item> items = grouping.items.span<Item>();
   const int64_t ranks = rules().options.world_size;
   const int64_t per_step = ranks * rules().groups_per_batch;
@@ -54,14 +55,12 @@ absl::Status ScheduledPlan::Schedule(Grouping grouping, int64_t start) {
   // Judged before any of it is taken, so that resuming cannot change it.
   const bool short_last =
       !groups.empty() && !IsFull(groups.back().In(items), rules());
-  TakeFront(groups, kSaturated, start, [](Group) {});
+  TakeFront(groups, kSaturated, start_, [](Group) {});
   steps_ = drop_last ? std::max<int64_t>(
                            std::ssize(groups) - (short_last ? 1 : 0), 0) /
                            per_step
                      : CeilDivide(std::ssize(groups), per_step);
 
-  JAGFEED_ASSIGN_OR_RETURN(positions_,
-                           Buffer::Allocate(view().rows() * sizeof(uint32_t)));
   JAGFEED_ASSIGN_OR_RETURN(
       batch_starts_, Buffer::Allocate((steps_ * ranks + 1) * sizeof(uint32_t)));
   JAGFEED_ASSIGN_OR_RETURN(step_tokens_,
@@ -71,8 +70,9 @@ absl::Status ScheduledPlan::Schedule(Grouping grouping, int64_t start) {
 
   Dealer dealer(rules());
   std::vector<Dealer::Run> taken;
-  int64_t position = start;
+  int64_t position = start_;
   for (int64_t step = 0; step < steps_; ++step) {
+    JAGFEED_RETURN_IF_ERROR(CheckCallerPresent());
     taken.clear();
     TakeFront(
         groups, per_step,
@@ -84,7 +84,8 @@ absl::Status ScheduledPlan::Schedule(Grouping grouping, int64_t start) {
       *batch_start++ = position;
       tokens += hand.tokens;
       for (const Dealer::Run run : hand.runs) {
-        for (const Item& item : run) positions[position++] = item.position;
+        for (const Item& item : run)
+          positions[position++ - start_] = item.position;
       }
     }
   }
@@ -119,8 +120,8 @@ bool ScheduledPlan::StepAt(int64_t position, int64_t rank, Step& step) const {
   const std::span<const uint32_t> bounds =
       batch_starts_.span<uint32_t>().subspan(
           index * rules().options.world_size + rank, 2);
-  const auto batch =
-      positions_.span<uint32_t>().subspan(bounds[0], bounds[1] - bounds[0]);
+  const auto batch = positions_.span<uint32_t>().subspan(bounds[0] - start_,
+                                                         bounds[1] - bounds[0]);
   step.row_ids.assign(batch.begin(), batch.end());
   view().FindRows(step.row_ids);
   step.end = PositionAfter(index + 1);

@@ -15,9 +15,11 @@ namespace jagfeed {
 // for each batch, and eight for each step.
 class ScheduledPlan final : public EpochPlan {
  public:
+  // Deals the rows from position `start` on. `positions` has room for a uint32
+  // for each of them.
   static absl::StatusOr<std::shared_ptr<const EpochPlan>> Create(
       std::shared_ptr<const ResolvedView> view, Rules rules,
-      const Cursor& start);
+      const Grouping& grouping, int64_t start, Buffer positions);
 
   int64_t StepsFrom(int64_t position) const override {
     return steps_ - StepsBefore(position);
@@ -30,16 +32,18 @@ class ScheduledPlan final : public EpochPlan {
  private:
   using EpochPlan::EpochPlan;
 
-  absl::Status Schedule(Grouping grouping, int64_t start);
+  absl::Status Schedule(Grouping grouping);
   // How many steps start before `position`.
   int64_t StepsBefore(int64_t position) const;
 
+  int64_t start_ = 0;
   int64_t steps_ = 0;
   // The steps before this one have all their packs on every rank.
   int64_t full_steps_ = 0;
-  Buffer positions_;     // uint32: the epoch's order, as it is dealt.
-  Buffer batch_starts_;  // uint32: in that, by step and rank, and then the end.
-  Buffer step_tokens_;   // int64.
+  Buffer positions_;  // uint32: the order from start_ on, as it is dealt.
+  Buffer
+      batch_starts_;    // uint32: positions by step and rank, and then the end.
+  Buffer step_tokens_;  // int64.
 };
 
 }  // namespace jagfeed

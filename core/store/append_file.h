@@ -12,7 +12,7 @@ namespace jagfeed {
 
 // A file that grows at its end and is read through a mapping. When it outgrows
 // the mapping, a larger one is made; holders of the old one are not disturbed.
-// Sync and OpenReadOnly may run beside other calls; the caller serialises the
+// Sync and file may run beside other calls; the caller serialises the
 // rest.
 class AppendFile {
  public:
@@ -31,9 +31,7 @@ class AppendFile {
   absl::Status Reserve(int64_t size);
   absl::Status Sync() const { return file_->Sync(); }
 
-  absl::StatusOr<Descriptor> OpenReadOnly() const {
-    return file_->OpenReadOnly();
-  }
+  const File& file() const { return *file_; }
 
   int64_t size() const { return size_; }
   // Covers size() bytes.

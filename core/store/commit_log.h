@@ -43,6 +43,9 @@ class CommitLog {
   // The commits are durable when this returns OK.
   absl::Status Append(std::span<const Commit> commits);
 
+  // This may run beside the other calls.
+  const File& file() const { return *file_; }
+
  private:
   absl::Status WriteHeader();
 

@@ -3,11 +3,14 @@
 #include <sys/stat.h>
 
 #include <cerrno>
+#include <map>
+#include <optional>
 #include <system_error>
 #include <utility>
 
 #include "jagfeed/core/base/hash.h"
 #include "jagfeed/core/base/status.h"
+#include "jagfeed/core/store/disk_file.h"
 #include "jagfeed/core/store/volume.h"
 
 namespace jagfeed {
@@ -20,7 +23,6 @@ constexpr const char* kPublished = ".jagfeed";
 constexpr const char* kTemporary = ".jagfeed-tmp";
 constexpr const char* kSuccessor = ".jagfeed-next";
 
-constexpr mode_t kPrivateFile = 0600;
 constexpr mode_t kPrivateFolder = 0700;
 
 absl::Status Check(std::error_code error, const char* action,
@@ -32,42 +34,21 @@ absl::Status Check(std::error_code error, const char* action,
 
 std::error_code LastError() { return {errno, std::generic_category()}; }
 
-// What recovery would cut off or sync is left to the process that writes.
-class ReadOnlyFile final : public File {
- public:
-  using File::File;
-
-  absl::Status Sync() override { return absl::OkStatus(); }
-  absl::Status Truncate(int64_t /*size*/) override { return absl::OkStatus(); }
-
- private:
-  absl::Status Protect() const override {
-    return FailedPrecondition("other users may write ", name());
-  }
-};
-
-template <typename Kind = File>
-absl::StatusOr<std::shared_ptr<File>> OpenFile(const fs::path& path,
-                                               int flags) {
-  const int descriptor = open(path.c_str(), flags | O_CLOEXEC, kPrivateFile);
-  if (descriptor < 0) return Check(LastError(), "open", path);
-  return std::make_shared<Kind>(Descriptor(descriptor),
-                                path.filename().string());
-}
-
 // Makes the creation, renaming and removal of its entries durable.
 absl::Status SyncFolder(const fs::path& path) {
-  JAGFEED_ASSIGN_OR_RETURN(const auto folder,
-                           OpenFile(path, O_RDONLY | O_DIRECTORY));
-  return folder->Sync();
+  Descriptor folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!folder.valid()) return Check(LastError(), "open", path);
+  return File(std::move(folder), path.filename().string()).Sync();
 }
 
-absl::Status MakeFolders(const fs::path& path) {
+// The last folder gets `mode`, and any that it lies in get the usual one.
+absl::Status MakeFolders(const fs::path& path, mode_t mode) {
   std::error_code error;
   if (fs::exists(path, error)) return absl::OkStatus();
-  JAGFEED_RETURN_IF_ERROR(MakeFolders(path.parent_path()));
-  fs::create_directory(path, error);
-  JAGFEED_RETURN_IF_ERROR(Check(error, "create", path));
+  if (!path.has_filename()) return MakeFolders(path.parent_path(), mode);
+  JAGFEED_RETURN_IF_ERROR(MakeFolders(path.parent_path(), ACCESSPERMS));
+  if (mkdir(path.c_str(), mode) != 0 && errno != EEXIST)
+    return Check(LastError(), "create", path);
   return SyncFolder(path.parent_path());
 }
 
@@ -76,10 +57,24 @@ absl::Status MakeFolders(const fs::path& path) {
 class DiskVolume final : public Volume {
  public:
   // Without the lock, it is read-only.
-  DiskVolume(fs::path root, std::shared_ptr<File> lock)
+  DiskVolume(fs::path root, std::optional<FileLock> lock)
       : root_(std::move(root)), lock_(std::move(lock)) {}
 
-  bool read_only() const override { return lock_ == nullptr; }
+  bool read_only() const override { return !lock_; }
+
+  absl::Status CheckInPlace() const override {
+    std::error_code error;
+    if (lock_ ? lock_->file->CheckInPlace().ok()
+              : fs::is_directory(root_, error))
+      return absl::OkStatus();
+    return FailedPrecondition(
+        "the data directory has been removed or replaced while the server ran");
+  }
+
+  bool Contains(const std::string& dataset) override {
+    std::error_code error;
+    return fs::exists(fs::symlink_status(Path(dataset, kPublished), error));
+  }
 
   absl::StatusOr<std::vector<std::string>> List() override {
     return Find(kPublished);
@@ -87,29 +82,29 @@ class DiskVolume final : public Volume {
 
   absl::StatusOr<std::shared_ptr<File>> Open(const std::string& dataset,
                                              const std::string& file) override {
-    const fs::path path = Folder(dataset, kPublished) / file;
-    return read_only() ? OpenFile<ReadOnlyFile>(path, O_RDONLY)
-                       : OpenFile(path, O_RDWR);
+    return DiskFile::Create(FolderAt(Path(dataset, kPublished)), file,
+                            read_only() ? O_RDONLY : O_RDWR);
   }
 
   absl::StatusOr<std::shared_ptr<File>> Create(
       const std::string& dataset, const std::string& file) override {
-    const fs::path folder = Folder(dataset, kTemporary);
+    const fs::path folder = Path(dataset, kTemporary);
     if (mkdir(folder.c_str(), kPrivateFolder) != 0 && errno != EEXIST) {
       return Check(LastError(), "create", folder);
     }
-    return OpenFile(folder / file, O_RDWR | O_CREAT | O_TRUNC);
+    return DiskFile::Create(FolderAt(folder), file, O_RDWR | O_CREAT | O_TRUNC);
   }
 
   absl::Status Publish(const std::string& dataset) override {
-    JAGFEED_RETURN_IF_ERROR(SyncFolder(Folder(dataset, kTemporary)));
-    return Move(Folder(dataset, kTemporary), Folder(dataset, kPublished));
+    JAGFEED_RETURN_IF_ERROR(SyncFolder(Path(dataset, kTemporary)));
+    return Move(Path(dataset, kTemporary), Path(dataset, kPublished));
   }
 
   absl::Status Abandon(const std::string& dataset) override {
     std::error_code error;
-    fs::remove_all(Folder(dataset, kTemporary), error);
-    return Check(error, "remove", Folder(dataset, kTemporary));
+    folders_.erase(Path(dataset, kTemporary));
+    fs::remove_all(Path(dataset, kTemporary), error);
+    return Check(error, "remove", Path(dataset, kTemporary));
   }
 
   absl::Status Remove(const std::string& dataset) override {
@@ -121,8 +116,7 @@ class DiskVolume final : public Volume {
   // Network file systems cannot exchange two folders. So this first step
   // decides, and Recover finishes after a crash.
   absl::Status Rename(const std::string& from, const std::string& to) override {
-    JAGFEED_RETURN_IF_ERROR(
-        Move(Folder(from, kPublished), Folder(to, kSuccessor)));
+    JAGFEED_RETURN_IF_ERROR(Move(Path(from, kPublished), Path(to, kSuccessor)));
     return Succeed(to);
   }
 
@@ -136,13 +130,13 @@ class DiskVolume final : public Volume {
   }
 
  private:
-  fs::path Folder(const std::string& dataset, const char* extension) const {
+  fs::path Path(const std::string& dataset, const char* extension) const {
     return root_ / (dataset + extension);
   }
 
-  absl::Status SetAside(const std::string& dataset) const {
+  absl::Status SetAside(const std::string& dataset) {
     const absl::Status moved =
-        Move(Folder(dataset, kPublished), Folder(RandomId(), kTemporary));
+        Move(Path(dataset, kPublished), Path(RandomId(), kTemporary));
     // Someone may have removed it by hand.
     return absl::IsNotFound(moved) ? absl::OkStatus() : moved;
   }
@@ -158,7 +152,7 @@ class DiskVolume final : public Volume {
   absl::Status Succeed(const std::string& dataset) {
     JAGFEED_RETURN_IF_ERROR(SetAside(dataset));
     JAGFEED_RETURN_IF_ERROR(
-        Move(Folder(dataset, kSuccessor), Folder(dataset, kPublished)));
+        Move(Path(dataset, kSuccessor), Path(dataset, kPublished)));
     Sweep();
     return absl::OkStatus();
   }
@@ -176,15 +170,26 @@ class DiskVolume final : public Volume {
     return datasets;
   }
 
-  absl::Status Move(const fs::path& from, const fs::path& to) const {
-    std::error_code error;
-    fs::rename(from, to, error);
-    JAGFEED_RETURN_IF_ERROR(Check(error, "rename", from));
+  // All the files of a folder share one of these, so they follow it when it
+  // moves.
+  std::shared_ptr<Folder> FolderAt(const fs::path& path) {
+    std::shared_ptr<Folder> folder = folders_[path].lock();
+    if (folder == nullptr)
+      folders_[path] = folder = std::make_shared<Folder>(path);
+    return folder;
+  }
+
+  absl::Status Move(const fs::path& from, const fs::path& to) {
+    const std::shared_ptr<Folder> folder = FolderAt(from);
+    JAGFEED_RETURN_IF_ERROR(folder->Rename(to));
+    folders_.erase(from);
+    folders_[to] = folder;
     return SyncFolder(root_);
   }
 
   const fs::path root_;
-  const std::shared_ptr<File> lock_;
+  const std::optional<FileLock> lock_;
+  std::map<fs::path, std::weak_ptr<Folder>> folders_;
 };
 
 }  // namespace
@@ -193,7 +198,7 @@ absl::StatusOr<std::unique_ptr<Volume>> OpenDiskVolume(const fs::path& root) {
   std::error_code error;
   const fs::path absolute = fs::absolute(root, error);
   JAGFEED_RETURN_IF_ERROR(Check(error, "find", root));
-  JAGFEED_RETURN_IF_ERROR(MakeFolders(absolute));
+  JAGFEED_RETURN_IF_ERROR(MakeFolders(absolute, kPrivateFolder));
   JAGFEED_ASSIGN_OR_RETURN(auto lock, LockFile(absolute / "jagfeed.lock"));
   auto volume = std::make_unique<DiskVolume>(absolute, std::move(lock));
   JAGFEED_RETURN_IF_ERROR(volume->Recover());
@@ -202,16 +207,16 @@ absl::StatusOr<std::unique_ptr<Volume>> OpenDiskVolume(const fs::path& root) {
 
 absl::StatusOr<std::unique_ptr<Volume>> OpenReadOnlyVolume(
     const fs::path& root) {
-  return std::make_unique<DiskVolume>(root, /*lock=*/nullptr);
+  return std::make_unique<DiskVolume>(root, /*lock=*/std::nullopt);
 }
 
-absl::StatusOr<std::shared_ptr<File>> LockFile(const fs::path& path) {
-  const int descriptor =
-      open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, kPrivateFile);
-  if (descriptor < 0) return Check(LastError(), "open", path);
-  auto file =
-      std::make_shared<File>(Descriptor(descriptor), path.filename().string());
-  if (flock(descriptor, LOCK_EX | LOCK_NB) == 0) return file;
+absl::StatusOr<FileLock> LockFile(const fs::path& path) {
+  FileLock lock;
+  JAGFEED_ASSIGN_OR_RETURN(
+      lock.file, DiskFile::Create(std::make_shared<Folder>(path.parent_path()),
+                                  path.filename(), O_RDWR | O_CREAT));
+  JAGFEED_ASSIGN_OR_RETURN(lock.lease, lock.file->Open());
+  if (flock(lock.lease->get(), LOCK_EX | LOCK_NB) == 0) return lock;
   if (errno != EWOULDBLOCK) return Check(LastError(), "lock", path);
   return FailedPrecondition("another server holds ", Quoted(path.string()));
 }

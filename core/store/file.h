@@ -1,6 +1,7 @@
 #ifndef JAGFEED_CORE_STORE_FILE_H_
 #define JAGFEED_CORE_STORE_FILE_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -12,13 +13,20 @@
 
 namespace jagfeed {
 
-// An open file, on disk or in memory. Every change goes through a virtual
-// method, so that a Volume can count bytes, and a test can inject faults.
-// Sync and the const methods may run beside other calls; the caller serialises
-// the rest.
+// A file, on disk or in memory. Every change goes through a virtual method, so
+// that a Volume can count bytes, and a test can inject faults. Sync and the
+// const methods may run beside other calls; the caller serialises the rest.
 class File : public std::enable_shared_from_this<File> {
  public:
-  // `name` is for messages.
+  // Keeps a file open. A file on disk has a descriptor only while it is leased,
+  // so that idle datasets use none. Hold a lease from a write to its Sync,
+  // because some file systems report a failed write only to the same
+  // descriptor.
+  using Lease = std::shared_ptr<const Descriptor>;
+  // Differs once the file has been changed or replaced.
+  using Stamp = std::array<int64_t, 5>;
+
+  // A file that stays open. `name` is for messages.
   File(Descriptor descriptor, std::string name);
   File(const File&) = delete;
   File& operator=(const File&) = delete;
@@ -31,13 +39,19 @@ class File : public std::enable_shared_from_this<File> {
   // Sets space aside for the first `size` bytes, without changing Size().
   virtual absl::Status Reserve(int64_t size);
 
+  virtual absl::StatusOr<Lease> Open() const { return descriptor_; }
+  // Returns NOT_FOUND if someone has removed, moved or replaced the file.
+  virtual absl::Status CheckInPlace() const { return absl::OkStatus(); }
+
   absl::StatusOr<int64_t> Size() const;
+  absl::StatusOr<Stamp> TakeStamp() const;
 
   // Maps `capacity` bytes read-only. That may pass the end of the file; bytes
-  // there become readable as they are written. The result keeps the file open.
+  // there become readable as they are written. The result keeps this object
+  // alive.
   absl::StatusOr<std::shared_ptr<const std::byte>> Map(int64_t capacity) const;
 
-  // The same, from `offset` on, and the file may be closed meanwhile.
+  // The same, from `offset` on, and this object may be destroyed meanwhile.
   absl::StatusOr<std::shared_ptr<const std::byte>> MapAlone(
       int64_t capacity, int64_t offset = 0) const;
 
@@ -47,14 +61,15 @@ class File : public std::enable_shared_from_this<File> {
 
   const std::string& name() const { return name_; }
 
- private:
+ protected:
   // Keeps other users from the file.
-  virtual absl::Status Protect() const;
+  virtual absl::Status Protect(const Descriptor& descriptor) const;
 
+ private:
   // The status for errno.
   absl::Status Failure(const char* action) const;
 
-  const Descriptor descriptor_;
+  const Lease descriptor_;
   const std::string name_;
 };
 

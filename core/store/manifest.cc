@@ -21,6 +21,15 @@ absl::StatusOr<Field> ParseField(absl::string_view line) {
   return Field{std::string(words[2]), dtype, std::move(shape)};
 }
 
+std::optional<ShardPart> ParsePart(absl::string_view line) {
+  const std::vector<std::string> words = absl::StrSplit(line, ' ');
+  ShardPart part = {words[0]};
+  const bool valid =
+      words.size() == 3 && absl::SimpleAtoi(words[1], &part.index) &&
+      absl::SimpleAtoi(words[2], &part.count) && part.Check().ok();
+  return valid ? std::optional(part) : std::nullopt;
+}
+
 }  // namespace
 
 absl::StatusOr<Manifest> Manifest::Parse(absl::string_view text) {
@@ -35,6 +44,8 @@ absl::StatusOr<Manifest> Manifest::Parse(absl::string_view text) {
       }
     } else if (absl::ConsumePrefix(&line, "instance ")) {
       manifest.instance = std::string(line);
+    } else if (absl::ConsumePrefix(&line, "part ")) {
+      manifest.part = ParsePart(line);
     } else if (absl::ConsumePrefix(&line, "field ")) {
       if (auto field = ParseField(line); field.ok()) {
         manifest.schema.push_back(*std::move(field));
@@ -49,8 +60,12 @@ absl::StatusOr<Manifest> Manifest::Parse(absl::string_view text) {
 }
 
 std::string Manifest::ToString() const {
-  std::string text = absl::StrCat("jagfeed format ", kFormatVersion,
+  std::string text = absl::StrCat("jagfeed format ", part ? 2 : 1,
                                   "\ninstance ", instance, "\n");
+  if (part) {
+    absl::StrAppend(&text, "part ", part->load_id, " ", part->index, " ",
+                    part->count, "\n");
+  }
   for (const Field& field : schema) {
     absl::StrAppend(&text, ManifestLine(field), "\n");
   }

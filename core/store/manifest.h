@@ -1,16 +1,20 @@
 #ifndef JAGFEED_CORE_STORE_MANIFEST_H_
 #define JAGFEED_CORE_STORE_MANIFEST_H_
 
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "jagfeed/core/store/shard_part.h"
 #include "jagfeed/core/tensor/schema.h"
 
 namespace jagfeed {
 
-// The version of docs/format.md that this build writes.
-inline constexpr int kFormatVersion = 1;
+// The latest version of docs/format.md that this build reads. A dataset that
+// uses nothing new is written as version 1, so that earlier servers can open
+// it.
+inline constexpr int kFormatVersion = 2;
 
 // What never changes about a dataset.
 struct Manifest {
@@ -19,9 +23,11 @@ struct Manifest {
   static absl::StatusOr<Manifest> Parse(absl::string_view text);
   std::string ToString() const;
 
-  // Random. Tells a dataset from an earlier one of the same name.
+  // Random. Tells a dataset from an earlier one of the same name. It does not
+  // name the rows, because a copy or a backup has it too.
   std::string instance;
   Schema schema;
+  std::optional<ShardPart> part = {};
 };
 
 // A field's line in the manifest, which also keys its rows' checksums.

@@ -102,9 +102,16 @@ class MemoryVolume final : public Volume {
 
   absl::StatusOr<std::shared_ptr<File>> Create(
       const std::string& /*dataset*/, const std::string& file) override {
-    const int descriptor = memfd_create(file.c_str(), MFD_CLOEXEC);
-    if (descriptor < 0) return SystemFailure(errno, "cannot create ", file);
-    return std::make_shared<MemoryFile>(Descriptor(descriptor), file, budget_);
+    Descriptor descriptor(memfd_create(file.c_str(), MFD_CLOEXEC));
+    if (!descriptor.valid())
+      return SystemFailure(errno, "cannot create ", file);
+    // These files have no name to be opened by again, so they stay open.
+    if (descriptor.IsInLast(4)) {
+      return ResourceExhausted(
+          "datasets in memory may use three quarters of the server's "
+          "descriptors; raise `ulimit -n`, or use a data directory");
+    }
+    return std::make_shared<MemoryFile>(std::move(descriptor), file, budget_);
   }
 
   absl::Status Publish(const std::string& /*dataset*/) override { return {}; }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -40,6 +41,7 @@ struct Snapshot {
   // follows from two neighbours.
   std::shared_ptr<const std::byte> fingerprints;
 
+  std::string store_id = {};  // See Store::id.
   // Null unless some rows are from before a restart.
   std::shared_ptr<Verifier> verifier = nullptr;
 

@@ -35,8 +35,12 @@ absl::StatusOr<std::shared_ptr<Store>> Store::Create(Volume& volume,
                                                      Device device) {
   JAGFEED_RETURN_IF_ERROR(CheckSchema(manifest.schema));
   absl::Cleanup abandon = [&] { volume.Abandon(name).IgnoreError(); };
-  const auto create = [&](const std::string& file) {
-    return volume.Create(name, file);
+  std::vector<File::Lease> leases;
+  const auto create =
+      [&](const std::string& file) -> absl::StatusOr<std::shared_ptr<File>> {
+    JAGFEED_ASSIGN_OR_RETURN(auto created, volume.Create(name, file));
+    JAGFEED_ASSIGN_OR_RETURN(leases.emplace_back(), created->Open());
+    return created;
   };
 
   JAGFEED_ASSIGN_OR_RETURN(const auto manifest_file, create(kManifestFile));
@@ -104,9 +108,11 @@ absl::StatusOr<std::shared_ptr<Store>> Store::Open(Volume& volume,
                                           std::move(verifier)));
 }
 
-std::string Store::PeekInstance(Volume& volume, const std::string& name) {
-  const auto file = volume.Open(name, kManifestFile);
-  return file.ok() ? ReadManifest(**file).value_or(Manifest()).instance : "";
+std::optional<File::Stamp> Store::StampOf(Volume& volume,
+                                          const std::string& name) {
+  const auto file = volume.Open(name, kCommitsFile);
+  const auto stamp = file.ok() ? (*file)->TakeStamp() : file.status();
+  return stamp.ok() ? std::optional(*stamp) : std::nullopt;
 }
 
 Store::Store(Tail tail, CommitLog log, const std::vector<Commit>& history,
@@ -128,7 +134,7 @@ std::shared_ptr<const Snapshot> Store::snapshot() const {
 absl::StatusOr<Commit> Store::Push(
     absl::string_view push_id,
     absl::FunctionRef<absl::Status(Appender&)> write) {
-  JAGFEED_RETURN_IF_ERROR(CheckIndex());
+  JAGFEED_ASSIGN_OR_RETURN(const auto leases, BeginChange());
   std::unique_lock lock(tail_mutex_);
   JAGFEED_ASSIGN_OR_RETURN(
       const Commit commit,
@@ -138,7 +144,7 @@ absl::StatusOr<Commit> Store::Push(
 }
 
 absl::Status Store::Seal() {
-  JAGFEED_RETURN_IF_ERROR(CheckIndex());
+  JAGFEED_ASSIGN_OR_RETURN(const auto leases, BeginChange());
   std::unique_lock lock(tail_mutex_);
   if (!sealed_) {
     JAGFEED_RETURN_IF_ERROR(tail_.Release());
@@ -151,7 +157,7 @@ absl::Status Store::Seal() {
 }
 
 absl::Status Store::MoveTo(std::optional<Device> destination) {
-  JAGFEED_RETURN_IF_ERROR(CheckIndex());
+  JAGFEED_ASSIGN_OR_RETURN(const auto leases, BeginChange());
   std::unique_lock lock(tail_mutex_);
   Device device = destination.value_or(device_);
   if (device == Device::Cuda()) device.ordinal = 0;
@@ -173,6 +179,13 @@ absl::Status Store::MoveTo(std::optional<Device> destination) {
 void Store::Close(absl::Status reason) {
   const std::lock_guard lock(mutex_);
   closed_ = std::move(reason);
+}
+
+absl::StatusOr<std::vector<File::Lease>> Store::BeginChange() const {
+  JAGFEED_RETURN_IF_ERROR(CheckIndex());
+  JAGFEED_ASSIGN_OR_RETURN(std::vector<File::Lease> leases, tail_.Lease());
+  JAGFEED_ASSIGN_OR_RETURN(leases.emplace_back(), log_.file().Open());
+  return leases;
 }
 
 absl::StatusOr<Commit> Store::Write(
@@ -222,6 +235,7 @@ Commit Store::Stage(int64_t first_row, Digest push_id) {
 std::shared_ptr<const Snapshot> Store::TakeSnapshot() const {
   auto snapshot = std::make_shared<Snapshot>(tail_.TakeSnapshot());
   snapshot->sealed = sealed_;
+  snapshot->store_id = id_;
   snapshot->verifier = verifier_;
   snapshot->device = device_;
   snapshot->mirror = mirror_;
@@ -254,7 +268,10 @@ absl::Status Store::Flush(std::unique_lock<std::mutex> tail_lock) {
 
   const absl::Status status = sync_timing.Measure([&] {
     JAGFEED_RETURN_IF_ERROR(tail_.Sync());
-    return log_.Append(commits);
+    JAGFEED_RETURN_IF_ERROR(log_.Append(commits));
+    // Writes to a file that was removed while it was open succeed, and are
+    // lost.
+    return CheckInPlace();
   });
 
   lock.lock();

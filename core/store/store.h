@@ -46,8 +46,17 @@ class Store {
   // On a read-only volume, it must be sealed.
   static absl::StatusOr<std::shared_ptr<Store>> Open(Volume& volume,
                                                      const std::string& name);
-  // The instance that Open would find, or nothing if it cannot be read.
-  static std::string PeekInstance(Volume& volume, const std::string& name);
+  // Differs once the dataset has been changed, or its folder replaced. It is
+  // empty if the folder cannot be read.
+  static std::optional<File::Stamp> StampOf(Volume& volume,
+                                            const std::string& name);
+
+  // Random, and new each time that the files are opened. A copy or a backup
+  // shares the dataset's instance, and may go on to other rows, but never
+  // shares this.
+  const std::string& id() const { return id_; }
+  // Returns NOT_FOUND if someone has removed or replaced the dataset's folder.
+  absl::Status CheckInPlace() const { return log_.file().CheckInPlace(); }
 
   // The committed rows. Never waits for a push.
   std::shared_ptr<const Snapshot> snapshot() const;
@@ -75,7 +84,7 @@ class Store {
 
   // The field's file of values, to be mapped but never written.
   absl::StatusOr<Descriptor> ShareValues(int field) const {
-    return tail_.field(field).values.OpenReadOnly();
+    return tail_.field(field).values.file().OpenReadOnly();
   }
 
   // Fails every push that has not been flushed, now or later, with `reason`.
@@ -85,6 +94,9 @@ class Store {
   Store(Tail tail, CommitLog log, const std::vector<Commit>& history,
         absl::StatusOr<std::shared_ptr<Mirror>> mirror,
         std::shared_ptr<Verifier> verifier = nullptr);
+
+  // Checks that the store can be changed, and opens its files for the change.
+  absl::StatusOr<std::vector<File::Lease>> BeginChange() const;
 
   // These need tail_mutex_.
   absl::StatusOr<Commit> Write(
@@ -97,6 +109,7 @@ class Store {
   // Lets go of tail_mutex_, and returns once all that is staged is committed.
   absl::Status Flush(std::unique_lock<std::mutex> tail_lock);
 
+  const std::string id_ = RandomId();
   const std::shared_ptr<Verifier> verifier_;
 
   std::mutex tail_mutex_;  // Guards this group. Taken before mutex_.

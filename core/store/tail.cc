@@ -128,6 +128,16 @@ absl::Status Tail::Sync() const {
   return fingerprints_.Sync();
 }
 
+absl::StatusOr<std::vector<File::Lease>> Tail::Lease() const {
+  std::vector<File::Lease> leases;
+  JAGFEED_ASSIGN_OR_RETURN(leases.emplace_back(), fingerprints_.file().Open());
+  for (const FieldFiles& files : fields_) {
+    JAGFEED_ASSIGN_OR_RETURN(leases.emplace_back(), files.values.file().Open());
+    JAGFEED_ASSIGN_OR_RETURN(leases.emplace_back(), files.index.file().Open());
+  }
+  return leases;
+}
+
 Snapshot Tail::TakeSnapshot() const {
   Snapshot snapshot = {.manifest = manifest_,
                        .rows = rows_,

@@ -33,8 +33,8 @@ struct FieldFiles {
 };
 
 // The files that hold a dataset's rows, as their one writer sees them: they may
-// end with rows that are not committed. Sync may run beside other calls; the
-// caller serialises the rest.
+// end with rows that are not committed. Sync and Lease may run beside other
+// calls; the caller serialises the rest.
 class Tail {
  public:
   using Opener = absl::FunctionRef<absl::StatusOr<std::shared_ptr<File>>(
@@ -61,6 +61,8 @@ class Tail {
   // The same, freeing what is reserved too.
   absl::Status Release();
   absl::Status Sync() const;
+  // Opens all the files.
+  absl::StatusOr<std::vector<File::Lease>> Lease() const;
 
   Snapshot TakeSnapshot() const;
 

@@ -13,14 +13,20 @@
 namespace jagfeed {
 
 // Where datasets keep their files. The caller serialises calls, and passes
-// only names that are safe in a path. Files outlive their removal and their
-// volume for as long as they are open.
+// only names that are safe in a path. Mappings and leases of files outlive
+// their removal and their volume.
 class Volume {
  public:
   virtual ~Volume() = default;
 
   // If so, call only List and Open.
   virtual bool read_only() const { return false; }
+
+  // Fails if what is written here would not be found after a restart. Unlike
+  // the other methods, it is thread-safe.
+  virtual absl::Status CheckInPlace() const { return absl::OkStatus(); }
+  // Whether anything has the dataset's name, whoever put it there.
+  virtual bool Contains(const std::string& /*dataset*/) { return false; }
 
   // The published datasets.
   virtual absl::StatusOr<std::vector<std::string>> List() = 0;
@@ -46,7 +52,8 @@ class Volume {
 // Anonymous files that hold at most `limit` bytes between them.
 std::unique_ptr<Volume> NewMemoryVolume(int64_t limit);
 
-// A directory, which is made if need be, and locked against other processes.
+// A directory, which is locked against other processes. If it has to be made,
+// it is private to the user.
 absl::StatusOr<std::unique_ptr<Volume>> OpenDiskVolume(
     const std::filesystem::path& root);
 
@@ -54,10 +61,14 @@ absl::StatusOr<std::unique_ptr<Volume>> OpenDiskVolume(
 absl::StatusOr<std::unique_ptr<Volume>> OpenReadOnlyVolume(
     const std::filesystem::path& root);
 
+struct FileLock {
+  std::shared_ptr<File> file;
+  File::Lease lease;
+};
+
 // Takes an exclusive lock on the file at `path`, making it if need be, for as
 // long as the result lives. FAILED_PRECONDITION if another holds the lock.
-absl::StatusOr<std::shared_ptr<File>> LockFile(
-    const std::filesystem::path& path);
+absl::StatusOr<FileLock> LockFile(const std::filesystem::path& path);
 
 }  // namespace jagfeed
 

@@ -38,7 +38,9 @@ class HostPool final : public BufferPool {
 }  // namespace
 
 absl::StatusOr<Buffer> Buffer::Allocate(int64_t size) {
-  return HostPool::Get().Allocate(size);
+  absl::StatusOr<Buffer> buffer = HostPool::Get().Allocate(size);
+  if (buffer.ok() || size > Budget().limit()) return buffer;
+  return Transient(buffer.status());
 }
 
 absl::StatusOr<Buffer> Buffer::Copy(Bytes bytes) {
@@ -47,8 +49,6 @@ absl::StatusOr<Buffer> Buffer::Copy(Bytes bytes) {
   return buffer;
 }
 
-void Buffer::LimitMemory(int64_t bytes) {
-  HostPool::Get().budget().set_limit(bytes);
-}
+MemoryBudget& Buffer::Budget() { return HostPool::Get().budget(); }
 
 }  // namespace jagfeed

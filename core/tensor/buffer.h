@@ -12,6 +12,8 @@
 
 namespace jagfeed {
 
+class MemoryBudget;
+
 // A run of bytes. Copies share it, and the last one releases it.
 class Buffer {
  public:
@@ -27,9 +29,10 @@ class Buffer {
   static absl::StatusOr<Buffer> Allocate(int64_t size);
   static absl::StatusOr<Buffer> Copy(Bytes bytes);
 
-  // From now on, Allocate refuses to have more than this in use at once. The
-  // default is all the memory that the process may use.
-  static void LimitMemory(int64_t bytes);
+  // What Allocate charges. At first its limit is all the memory that the
+  // process may use. A refusal is transient unless the size alone is past the
+  // limit.
+  static MemoryBudget& Budget();
 
   // Wraps memory that the caller keeps alive, to pass to code that only reads.
   static Buffer Borrow(Bytes bytes) {

@@ -13,11 +13,13 @@ namespace {
 constexpr int64_t kMaxIdleBytes = int64_t{512} << 20;
 
 // Rounds up by at most a quarter, so that batches of similar size share blocks.
+// The tables of a large plan would waste too much of the budget that way.
 int64_t BlockSize(int64_t size) {
+  constexpr int64_t kLargestStep = int64_t{4} << 20;
   const auto step =
       static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(size)) / 4);
   return RoundUp(std::max<int64_t>(size, 1),
-                 std::max(step, Buffer::kAlignment));
+                 std::clamp(step, Buffer::kAlignment, kLargestStep));
 }
 
 }  // namespace

@@ -26,7 +26,7 @@ inline constexpr int64_t kBlockRows = 1024;
 
 // The part of a dataset's file of values that a view may read.
 struct Origin {
-  std::string instance;
+  std::string store_id;
   int field;
   Bytes values;
   int64_t dataset_bytes;  // Of all the files of that snapshot.

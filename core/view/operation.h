@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <variant>
@@ -24,7 +25,14 @@ struct SelectOp {
   Buffer positions;  // int64.
   // Requires each position exactly once.
   bool is_permutation;
+  // If it is not empty, the list travels apart from the view, and this is its
+  // PositionsDigest. `positions` must then be filled in before the operation
+  // runs.
+  std::string digest = {};
 };
+
+// The 16 bytes by which a view names a list of positions.
+std::string PositionsDigest(std::span<const int64_t> positions);
 
 struct RangeOp {
   Index rows;
@@ -60,6 +68,16 @@ struct WindowsOp {
 
 using Operation = std::variant<ShuffleOp, SelectOp, RangeOp, FieldsOp, FilterOp,
                                TransformOp, ChunkOp, WindowsOp>;
+
+// What an operation does, for code that treats operations by kind.
+struct OperationTraits {
+  bool chooses_rows = false;  // It keeps, repeats or reorders whole rows.
+  bool by_position = false;   // It does so without looking at them.
+  bool changes_fields = false;
+  bool makes_rows = false;  // Its rows are new, and have new ids.
+  bool depends_on_epoch = false;
+};
+OperationTraits TraitsOf(const Operation& operation);
 
 // How to draw one view from several.
 struct MixOptions {

@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "jagfeed/core/base/caller.h"
 #include "jagfeed/core/base/hash.h"
 #include "jagfeed/core/base/limits.h"
 #include "jagfeed/core/base/status.h"
@@ -193,6 +194,7 @@ absl::Status ResolvedView::ForEachBlock(
     absl::FunctionRef<absl::Status(RowIds)> visit) const {
   JAGFEED_RETURN_IF_ERROR(CheckScannable());
   for (std::vector<int64_t> row_ids; first < end; first += kBlockRows) {
+    JAGFEED_RETURN_IF_ERROR(CheckCallerPresent());
     row_ids.resize(std::min(kBlockRows, end - first));
     FindRows(first, row_ids);
     JAGFEED_RETURN_IF_ERROR(visit(row_ids));

@@ -52,7 +52,8 @@ class ResolvedView {
   // RESOURCE_EXHAUSTED if a pass over all the rows would take too long.
   absl::Status CheckScannable() const;
 
-  // Visits the ids of positions [first, end) in order, until an error.
+  // Visits the ids of positions [first, end) in order, until an error, or until
+  // the thread's Caller has gone.
   absl::Status ForEachBlock(
       int64_t first, int64_t end,
       absl::FunctionRef<absl::Status(RowIds)> visit) const;

@@ -32,8 +32,8 @@ class StoredSource final : public FieldSource {
                     snapshot.manifest->schema[field].shape),
         field_(snapshot.fields[field]),
         verifier_(snapshot.verifier),
-        origin_{snapshot.manifest->instance, field,
-                field_.Values(0, snapshot.rows), snapshot.StoredBytes()},
+        origin_{snapshot.store_id, field, field_.Values(0, snapshot.rows),
+                snapshot.StoredBytes()},
         rows_ahead_(RowsAhead(std::ssize(origin_.values), snapshot.rows)) {}
 
   void FindOrigins(std::vector<Origin>& origins) const override {

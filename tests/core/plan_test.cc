@@ -22,7 +22,8 @@ struct Loader {
   }
 
   Steps Run(const Cursor& from) const {
-    const auto epoch = Must(EpochPlan::Create(view, MakeRules(), from));
+    const auto epoch =
+        Must(EpochPlanner(view, MakeRules(), from).PlanFrom(from.position));
     Steps steps(epoch->steps(), std::vector<Step>(plan.world_size));
     for (int64_t rank = 0; rank < plan.world_size; ++rank) {
       const auto source = StepsOf(epoch, from.position, rank);
@@ -31,7 +32,7 @@ struct Loader {
       Step past;
       EXPECT_FALSE(source->Next(past));
     }
-    EXPECT_EQ(PlanStats::Of(*epoch).rows,
+    EXPECT_EQ(Must(PlanStats::Of(*epoch)).rows,
               epoch->PositionAfter(epoch->steps()) - from.position);
     return steps;
   }

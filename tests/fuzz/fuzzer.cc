@@ -9,11 +9,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "jagfeed/core/base/memory_budget.h"
 #include "jagfeed/core/tensor/buffer.h"
 
 // libFuzzer takes seeds only from files, so they are put beside the program.
 extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
-  jagfeed::Buffer::LimitMemory(4 << 20);
+  jagfeed::Buffer::Budget().set_limit(4 << 20);
   const std::string folder = absl::StrCat(**argv, ".seeds");
   std::filesystem::create_directory(folder);
   std::vector<std::string> paths;

@@ -29,7 +29,8 @@ std::string Encode(char layout, const ResolvedView& rows, bool shared) {
   wire::RowEncoder encoder(view, PlanScan(view), header, /*with_fields=*/true,
                            [](const std::string&) { return std::string(); });
   std::string input = {layout};
-  for (grpc::ByteBuffer message; Must(encoder.Next(message));) {
+  for (grpc::ByteBuffer message;
+       Must(encoder.Next(wire::kMessageBytes, message));) {
     v1::StreamRowsResponse response;
     Must(wire::Parse(message, response));
     input += response.data();

@@ -42,21 +42,20 @@ struct Served {
 template <typename Request>
 absl::Status Read(const Message& message) {
   // A cache of its own, so that no input depends on an earlier one.
-  server::Cache cache(1 << 20);
-  const server::Resolver resolver(*Served::Get().catalog, cache);
-  const server::Planner planner(resolver, cache);
+  server::Engine engine(*Served::Get().catalog);
   const auto& request = static_cast<const Request&>(message);
   server::OpenedReply reply;
   if constexpr (std::is_same_v<Request, v1::StreamRowsRequest>) {
-    reply = OpenReply(planner, request, *Served::Get().hand_over);
+    reply = OpenReply(engine, request, *Served::Get().hand_over);
   } else {
-    reply = OpenReply(planner, request);
+    reply = OpenReply(engine, request);
   }
   JAGFEED_RETURN_IF_ERROR(reply.status());
   // A valid reply may be all but endless.
   for (size_t left = 16, bytes = 0; left > 0 && bytes < 100'000; --left) {
     grpc::ByteBuffer part;
-    JAGFEED_ASSIGN_OR_RETURN(const bool more, (*reply)->Next(part));
+    JAGFEED_ASSIGN_OR_RETURN(const bool more,
+                             (*reply)->Next(wire::kLeastMessageBytes, part));
     if (!more) break;
     bytes += part.Length();
   }

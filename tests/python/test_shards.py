@@ -267,21 +267,3 @@ def test_a_load_spreads_rows_in_order_or_leaves_nothing(servers):
     )
     assert all(900 < len(part) < 1100 for part in parts)
     assert rows_of(jagfeed.concat(parts)) == {"x": [*rows, [0.5]]}
-
-
-def test_a_swap_that_fails_midway_mixes_no_old_and_new_parts(servers, monkeypatch):
-    clients = [jagfeed.connect(server.address) for server in servers[:2]]
-    jagfeed.load_shards(clients, "swapped", [pa.table({"x": [n]}) for n in (0, 1)])
-    seal = jagfeed.Dataset.seal
-
-    def seal_and_lose_the_first(draft):
-        seal(draft)
-        if draft._clients[0] is clients[0]:
-            draft._discard()
-
-    monkeypatch.setattr(jagfeed.Dataset, "seal", seal_and_lose_the_first)
-    with refused(KeyError, "swapped"):
-        jagfeed.load_shards(
-            clients, "swapped", [pa.table({"x": [n]}) for n in (8, 9)], replace=True
-        )
-    assert ["swapped" in client for client in clients] == [True, False]

@@ -133,8 +133,10 @@ def redeem(stubs, standalone, flags, tmp_path):
 
     with stock_channel(server.address) as channel:
         stub = stubs.Stub(channel)
-        instance = stub.DescribeDataset(stubs.DescribeDatasetRequest(name="d")).dataset.instance
-        request = stubs.ShareMemoryRequest(region={"instance": instance})
+        asked = stubs.StreamRowsRequest(batch={"view": {"dataset": "d"}, "rows": [0]}, sharing={})
+        (data,) = (reply.data for reply in stub.StreamRows(iter([asked])))
+        header = stubs.RowsHeader.FromString(data[8 : 8 + int.from_bytes(data[:8], "little")])
+        request = stubs.ShareMemoryRequest(region=header.codings[0].regions[0])
         yield lambda: stub.ShareMemory(request).ticket, trade
 
 

@@ -18,7 +18,8 @@ namespace jagfeed::internal {
 // may only be destroyed, which cancels whatever is left. Not thread-safe.
 class Call {
  public:
-  // `interrupt` must outlive the call.
+  // `method` is a name in the service, or kPingMethod. The link and `interrupt`
+  // must outlive the call.
   Call(const Link& link, const char* method, const Interrupt& interrupt);
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
@@ -35,6 +36,10 @@ class Call {
   // For a call that has exactly one reply.
   absl::Status ReceiveOnly(google::protobuf::MessageLite& message);
 
+  // From now on the server has no reason to pause, as it may while it plans. If
+  // it has replicas and falls silent, the call is UNAVAILABLE.
+  void ExpectSteadyReplies() { steady_ = true; }
+
   // Lets gRPC answer pings, while no operation is in flight.
   void Poll();
 
@@ -42,6 +47,14 @@ class Call {
   // Waits for the one operation in flight, and returns whether it succeeded.
   absl::StatusOr<bool> Await();
 
+  // Called after each stretch of silence. Returns UNAVAILABLE if the server is
+  // stuck.
+  absl::Status CheckNotStuck(absl::Duration silence) const;
+  absl::Status Explain(const grpc::Status& status) const;
+
+  const Link& link_;
+  const bool is_ping_;
+  bool steady_ = false;
   const Interrupt& interrupt_;
   absl::Time next_check_ = absl::Now() + kInterruptInterval;
   grpc::CompletionQueue queue_;

@@ -1,6 +1,7 @@
 #include "jagfeed/client/internal/connection.h"
 
 #include <algorithm>
+#include <iostream>
 #include <set>
 #include <utility>
 
@@ -16,14 +17,23 @@
 namespace jagfeed::internal {
 namespace {
 
-constexpr absl::Duration kResolveInterval = absl::Seconds(2);
+constexpr absl::Duration kRefreshInterval = absl::Seconds(1);
 // Marks a status that has had its retries, for a call that is made within
 // another.
 constexpr const char* kFinal = "jagfeed/final";
 
 std::vector<std::string> SplitNames(const std::string& address) {
-  std::vector<std::string> names = absl::StrSplit(address, ',');
-  for (std::string& name : names) absl::StripAsciiWhitespace(&name);
+  std::vector<std::string> names;
+  for (const absl::string_view piece : absl::StrSplit(address, ',')) {
+    // Every address has a colon, so without one this is more of a socket's
+    // path.
+    if (!names.empty() && names.back().starts_with("unix:") &&
+        piece.find(':') == absl::string_view::npos) {
+      absl::StrAppend(&names.back(), ",", piece);
+    } else {
+      names.emplace_back(absl::StripAsciiWhitespace(piece));
+    }
+  }
   return names;
 }
 
@@ -36,6 +46,11 @@ std::set<std::string> AddressesOf(const std::string& name) {
   return addresses.size() > 1 ? addresses : std::set{name};
 }
 
+// Whether the same server is worth asking again.
+bool MayPass(const absl::Status& status) {
+  return absl::IsUnavailable(status) || IsTransient(status);
+}
+
 absl::Status Final(absl::Status status) {
   status.SetPayload(kFinal, absl::Cord());
   return status;
@@ -45,22 +60,33 @@ absl::Status Final(absl::Status status) {
 
 absl::StatusOr<std::shared_ptr<const Connection>> Connection::Open(
     const std::string& address, ClientOptions options) {
+  const TlsOptions tls = options.tls.value_or(TlsOptions());
+  JAGFEED_ASSIGN_OR_RETURN(
+      wire::TlsFiles files,
+      wire::TlsFiles::Read({tls.ca_file, tls.cert_file, tls.key_file}));
   const std::shared_ptr<const Connection> opened(
-      new Connection(address, std::move(options)),
+      new Connection(address, std::move(options), std::move(files)),
       [](const Connection* connection) {
         if (!Forked()) delete connection;
       });
-  JAGFEED_RETURN_IF_ERROR(opened->Resolve());
+  JAGFEED_RETURN_IF_ERROR(opened->RefreshLinks());
   return opened;
 }
 
-Connection::Connection(std::string address, ClientOptions options)
+Connection::Connection(std::string address, ClientOptions options,
+                       wire::TlsFiles tls_files)
     : address_(std::move(address)),
       names_(SplitNames(address_)),
       options_(std::move(options)),
-      own_turn_(Hash(AsBytes(RandomId()))) {}
+      own_turn_(Hash(AsBytes(RandomId()))),
+      tls_files_(std::move(tls_files)) {}
 
-absl::Status Connection::Resolve() const {
+absl::Status Connection::RefreshLinks() const {
+  const std::lock_guard refresh_lock(refresh_mutex_);
+  const bool renewed =
+      options_.tls && tls_files_.Refresh([](const std::string& message) {
+        std::cerr << "jagfeed: " << message << '\n';
+      });
   std::unique_lock lock(mutex_);
   const auto old = links_;
   lock.unlock();
@@ -68,23 +94,33 @@ absl::Status Connection::Resolve() const {
   for (const std::string& name : names_) {
     for (const std::string& address :
          read_only_ ? AddressesOf(name) : std::set{name}) {
-      const auto kept = std::ranges::find(old, address, &Link::address);
+      const auto last = std::ranges::find(old, address, &Link::address);
+      const bool keep =
+          last != old.end() && !renewed && !(*last)->NeedsNewChannel();
       JAGFEED_ASSIGN_OR_RETURN(
           links.emplace_back(),
-          kept != old.end() ? *kept : Link::Open(address, name, options_));
+          keep ? *last : Link::Open(address, name, options_, tls_files_));
+      if (last != old.end() && !keep && (*last)->lost())
+        links.back()->MarkLost();
     }
   }
+  for (const auto& link : links) link->set_has_replicas(links.size() > 1);
   lock.lock();
   links_.swap(links);
   return absl::OkStatus();
 }
 
+void Connection::NoteReadOnly() const {
+  read_only_ = true;
+  RefreshLinks().IgnoreError();  // The links that there are still work.
+}
+
 std::vector<std::shared_ptr<const Link>> Connection::Links(Turn turn) const {
   std::unique_lock lock(mutex_);
-  if (read_only_ && absl::Now() - resolved_at_ > kResolveInterval) {
-    resolved_at_ = absl::Now();
+  if (absl::Now() - refreshed_at_ > kRefreshInterval) {
+    refreshed_at_ = absl::Now();
     lock.unlock();
-    Resolve().IgnoreError();  // The links that there are may still work.
+    RefreshLinks().IgnoreError();  // The links that there are may still work.
     lock.lock();
   }
   auto links = links_;
@@ -107,7 +143,7 @@ bool Connection::NoteFailure(const Link& link,
                              const absl::Status& status) const {
   if (status.ok() || status.GetPayload(kFinal)) return false;
   if (absl::IsUnavailable(status)) link.MarkLost();
-  return absl::IsUnavailable(status) ||
+  return MayPass(status) ||
          (replicated() &&
           (absl::IsNotFound(status) || absl::IsDataLoss(status) ||
            absl::IsResourceExhausted(status)));
@@ -121,8 +157,9 @@ absl::Status Connection::TryEach(Attempt attempt, Turn turn,
   for (const auto& link : Links(turn)) {
     if (!turn && !lacking.ok() && link->lost()) break;
     absl::Status status = attempt(*link);
+    if (!absl::IsUnavailable(status)) has_answered_ = true;
     if (!NoteFailure(*link, status)) return status;
-    (absl::IsUnavailable(status) ? lost : lacking) = status;
+    (MayPass(status) ? lost : lacking) = status;
   }
   may_retry = !lost.ok() && (turn || lacking.ok());
   if (!may_retry) return lacking;
@@ -134,13 +171,25 @@ absl::Status Connection::TryEach(Attempt attempt, Turn turn,
 absl::Status Connection::Retry(const Interrupt& interrupt, Attempt attempt,
                                Turn turn) const {
   JAGFEED_RETURN_IF_ERROR(CheckNotForked());
+  absl::Time next_diagnosis = absl::InfinitePast();
   for (std::optional<absl::Time> deadline;;) {
     bool may_retry = false;
     absl::Status status = TryEach(attempt, turn, may_retry);
     if (!may_retry) return Final(std::move(status));
     if (!deadline) deadline = absl::Now() + options_.timeout;
-    if (absl::Now() >= *deadline) {
-      return Final(Within(status, "no jagfeed server answered at ",
+    const bool late = absl::Now() >= *deadline;
+    const bool busy = IsTransient(status);
+    // Once a server has answered, a mistake in TLS may be a renewal that is
+    // under way.
+    if (!busy &&
+        (has_answered_ ? late && options_.tls : absl::Now() > next_diagnosis)) {
+      JAGFEED_RETURN_IF_ERROR(Final(DiagnoseTls(interrupt)));
+      next_diagnosis = absl::Now() + kRefreshInterval;
+    }
+    if (late) {
+      return Final(Within(status,
+                          busy ? "the jagfeed server had no room at "
+                               : "no jagfeed server answered at ",
                           Quoted(address_), " within ",
                           absl::FormatDuration(options_.timeout)));
     }
@@ -151,6 +200,15 @@ absl::Status Connection::Retry(const Interrupt& interrupt, Attempt attempt,
     absl::SleepFor(pause_end - absl::Now());
     JAGFEED_RETURN_IF_ERROR(interrupt());
   }
+}
+
+absl::Status Connection::DiagnoseTls(const Interrupt& interrupt) const {
+  absl::Status mistake;
+  for (const auto& link : Links()) {
+    mistake = link->DiagnoseTls(interrupt);
+    if (!absl::IsUnauthenticated(mistake)) break;
+  }
+  return mistake;
 }
 
 absl::Status Connection::Ask(const char* method,

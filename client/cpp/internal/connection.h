@@ -30,10 +30,10 @@ class Connection {
   static absl::StatusOr<std::shared_ptr<const Connection>> Open(
       const std::string& address, ClientOptions options);
 
-  // Runs `attempt` until it is anything but UNAVAILABLE, or the timeout has
-  // passed since it first was. It goes on to the next replica after that, or if
-  // one lacks the data. With a turn, it also waits for a lost replica when all
-  // the others lack it.
+  // Runs `attempt` until it is neither UNAVAILABLE nor transient, or the
+  // timeout has passed since it first was. It goes on to the next replica after
+  // either, or if one lacks the data. With a turn, it also waits for a lost
+  // replica when all the others lack it.
   absl::Status Retry(const Interrupt& interrupt, Attempt attempt,
                      Turn turn = {}) const;
   // Whether Retry would go on after this, which was a call's outcome on `link`.
@@ -52,7 +52,7 @@ class Connection {
   // Whether calls may reach several servers, whose instances may differ.
   bool replicated() const { return read_only_ || names_.size() > 1; }
   // From now on, a name that has several addresses is as many replicas.
-  void NoteReadOnly() const { read_only_ = true; }
+  void NoteReadOnly() const;
 
   // In the order to try them.
   std::vector<std::shared_ptr<const Link>> Links(Turn turn = {}) const;
@@ -67,10 +67,14 @@ class Connection {
   const Interrupt& interrupt() const { return options_.interrupt; }
 
  private:
-  Connection(std::string address, ClientOptions options);
+  Connection(std::string address, ClientOptions options,
+             wire::TlsFiles tls_files);
 
-  // Keeps the links to addresses that are still there.
-  absl::Status Resolve() const;
+  // Looks up the replicas and reads the TLS files again, and opens the links
+  // that this calls for. Calls in progress keep the links that they have.
+  absl::Status RefreshLinks() const;
+  // Returns the mistake in TLS, if every server is out of reach for one.
+  absl::Status DiagnoseTls(const Interrupt& interrupt) const;
   // Tries each server once, and says whether it is worth waiting for one.
   absl::Status TryEach(Attempt attempt, Turn turn, bool& may_retry) const;
 
@@ -80,9 +84,12 @@ class Connection {
   const uint64_t own_turn_;
   mutable std::atomic<bool> read_only_ = false;
 
+  mutable std::atomic<bool> has_answered_ = false;
+  mutable std::mutex refresh_mutex_;  // Guards tls_files_. Taken before mutex_.
+  mutable wire::TlsFiles tls_files_;
   mutable std::mutex mutex_;  // Guards these two.
   mutable std::vector<std::shared_ptr<const Link>> links_;
-  mutable absl::Time resolved_at_ = absl::InfinitePast();
+  mutable absl::Time refreshed_at_ = absl::Now();
 
   mutable Meter meter_{*this};  // Last, so that its thread stops first.
 };

@@ -8,12 +8,15 @@
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
 #include "absl/time/clock.h"
 #include "grpcpp/channel.h"
 #include "grpcpp/create_channel.h"
 #include "grpcpp/security/credentials.h"
 #include "jagfeed/client/internal/call.h"
+#include "jagfeed/client/internal/tls_diagnosis.h"
 #include "jagfeed/core/base/status.h"
+#include "jagfeed/proto/address.h"
 #include "jagfeed/proto/credentials.h"
 #include "jagfeed/proto/transport.h"
 
@@ -22,7 +25,7 @@ namespace {
 
 std::atomic<bool> forked = false;
 
-grpc::ChannelArguments ChannelArguments(absl::Duration timeout) {
+grpc::ChannelArguments ChannelArguments(absl::Duration patience) {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(wire::kMaxMessageBytes);
   // Proxy variables would apply even to localhost.
@@ -32,8 +35,8 @@ grpc::ChannelArguments ChannelArguments(absl::Duration timeout) {
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
 
   // Pings turn a silent peer into a lost connection, well within the timeout.
-  const auto patience_ms = static_cast<int>(std::clamp<int64_t>(
-      absl::ToInt64Milliseconds(timeout / 4), wire::kMinKeepaliveMs, 15'000));
+  const auto patience_ms =
+      static_cast<int>(absl::ToInt64Milliseconds(patience));
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, patience_ms);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, patience_ms);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
@@ -42,6 +45,9 @@ grpc::ChannelArguments ChannelArguments(absl::Duration timeout) {
   // The default backoff grows to two minutes.
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
+  // By default a server that has moved is not looked for until 30 seconds have
+  // passed.
+  arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 1000);
   return arguments;
 }
 
@@ -53,31 +59,25 @@ bool IsLoopback(absl::string_view address) {
           host.find_first_not_of("0123456789.") == absl::string_view::npos);
 }
 
-absl::StatusOr<std::shared_ptr<grpc::Channel>> NewChannel(
-    const std::string& address, const std::string& name,
-    const ClientOptions& options) {
-  grpc::ChannelArguments arguments = ChannelArguments(options.timeout);
+bool UsesTls(const std::string& name, const ClientOptions& options) {
   const bool has_token = !options.token.empty() || !options.token_file.empty();
-  if (!options.tls && (!has_token || options.insecure || IsLoopback(name))) {
-    return grpc::CreateCustomChannel(
-        address, grpc::InsecureChannelCredentials(), arguments);
-  }
-  const auto [ca, cert, key, server_name] = options.tls.value_or(TlsOptions());
-  JAGFEED_RETURN_IF_ERROR(wire::CheckTlsFiles(ca, cert, key));
-  namespace tls = grpc::experimental;
-  tls::TlsChannelCredentialsOptions settings;
-  if (!ca.empty() || !cert.empty()) {
-    settings.set_certificate_provider(
-        std::make_shared<tls::FileWatcherCertificateProvider>(
-            key, cert, ca, wire::kCertificateRefreshSeconds));
-  }
-  if (!ca.empty()) settings.watch_root_certs();
-  if (!cert.empty()) settings.watch_identity_key_cert_pairs();
-  if (!server_name.empty() || address != name)
-    arguments.SetSslTargetNameOverride(
-        server_name.empty() ? name.substr(0, name.rfind(':')) : server_name);
-  return grpc::CreateCustomChannel(address, tls::TlsCredentials(settings),
-                                   arguments);
+  return options.tls || (has_token && !options.insecure && !IsLoopback(name));
+}
+
+std::string ServerName(const std::string& name, const ClientOptions& options) {
+  if (options.tls && !options.tls->server_name.empty())
+    return options.tls->server_name;
+  return name.starts_with("unix:") ? "localhost"
+                                   : name.substr(0, name.rfind(':'));
+}
+
+// gRPC reads an address as a URI, in which these characters of a path would
+// mean more.
+std::string TargetOf(const std::string& address) {
+  if (!address.starts_with("unix:")) return address;
+  return absl::StrReplaceAll(
+      address,
+      {{"%", "%25"}, {"?", "%3F"}, {"#", "%23"}, {",", "%2C"}, {" ", "%20"}});
 }
 
 }  // namespace
@@ -94,8 +94,10 @@ absl::Status CheckNotForked() {
 
 absl::StatusOr<std::shared_ptr<const Link>> Link::Open(
     const std::string& address, const std::string& name,
-    const ClientOptions& options) {
+    const ClientOptions& options, const wire::TlsFiles& tls_files) {
   JAGFEED_RETURN_IF_ERROR(CheckNotForked());
+  if (address.starts_with("unix:"))
+    JAGFEED_RETURN_IF_ERROR(wire::Address::Resolve(address).status());
   if (address.find(':') == std::string::npos) {
     return InvalidArgument("address ", Quoted(address),
                            " is not HOST:PORT or unix:PATH");
@@ -110,20 +112,41 @@ absl::StatusOr<std::shared_ptr<const Link>> Link::Open(
   });
   if (!options.token.empty())
     JAGFEED_RETURN_IF_ERROR(wire::CheckToken(options.token));
-  JAGFEED_ASSIGN_OR_RETURN(auto channel, NewChannel(address, name, options));
   const std::shared_ptr<const Link> opened(
-      new Link(address, options, std::move(channel)), [](const Link* link) {
+      new Link(address, name, options, tls_files), [](const Link* link) {
         if (!Forked()) delete link;
       });
   JAGFEED_RETURN_IF_ERROR(opened->Token().status());
   return opened;
 }
 
-Link::Link(std::string address, ClientOptions options,
-           std::shared_ptr<grpc::Channel> channel)
+Link::Link(std::string address, const std::string& name, ClientOptions options,
+           const wire::TlsFiles& tls_files)
     : address_(std::move(address)),
       options_(std::move(options)),
-      channel_(std::move(channel)) {}
+      server_name_(ServerName(name, options_)),
+      tls_files_(UsesTls(name, options_) ? std::optional(tls_files)
+                                         : std::nullopt),
+      channel_(NewChannel()) {}
+
+std::shared_ptr<grpc::Channel> Link::NewChannel() const {
+  grpc::ChannelArguments arguments = ChannelArguments(patience());
+  if (!tls_files_)
+    return grpc::CreateCustomChannel(
+        TargetOf(address_), grpc::InsecureChannelCredentials(), arguments);
+  if (!address_.starts_with(server_name_ + ":"))
+    arguments.SetSslTargetNameOverride(server_name_);
+  const auto& [authority, certificate, key] = tls_files_->contents();
+  return grpc::CreateCustomChannel(
+      TargetOf(address_), grpc::SslCredentials({authority, key, certificate}),
+      arguments);
+}
+
+absl::Duration Link::patience() const {
+  return std::clamp(options_.timeout / 4,
+                    absl::Milliseconds(wire::kMinKeepaliveMs),
+                    absl::Seconds(15));
+}
 
 absl::StatusOr<std::string> Link::Token() const {
   if (options_.token_file.empty()) return options_.token;
@@ -136,11 +159,32 @@ absl::StatusOr<std::string> Link::Token() const {
   return last_token_;
 }
 
+void Link::MarkLost() const {
+  Clock::time_point not_yet = kNever;
+  lost_since_.compare_exchange_strong(not_yet, Clock::now());
+}
+
+void Link::MarkStuck() const {
+  stuck_until_ = Clock::now() + absl::ToChronoSeconds(20 * patience());
+}
+
 bool Link::lost() const {
-  if (lost_ &&
+  if (lost_since_.load() != kNever &&
       channel_->GetState(/*try_to_connect=*/true) == GRPC_CHANNEL_READY)
-    lost_ = false;
-  return lost_;
+    lost_since_ = kNever;
+  return lost_since_.load() != kNever || Clock::now() < stuck_until_.load();
+}
+
+bool Link::NeedsNewChannel() const {
+  return lost() &&
+         lost_since_.load() < Clock::now() - std::chrono::seconds(3) &&
+         channel_->GetState(/*try_to_connect=*/false) ==
+             GRPC_CHANNEL_TRANSIENT_FAILURE;
+}
+
+absl::Status Link::DiagnoseTls(const Interrupt& interrupt) const {
+  return internal::DiagnoseTls(address_, server_name_,
+                               tls_files_ ? &*tls_files_ : nullptr, interrupt);
 }
 
 absl::Status Link::Ask(const char* method,

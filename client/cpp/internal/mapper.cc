@@ -68,7 +68,7 @@ absl::StatusOr<Mapping> MapCopy(cuda::Gpu* gpu,
 absl::StatusOr<Mapping> Mapper::Map(const v1::RowsHeader& header,
                                     const v1::Region& region, cuda::Gpu* gpu,
                                     const Interrupt& interrupt) {
-  const Key key = {header.server(), region.instance(), region.field(),
+  const Key key = {header.server(), region.store_id(), region.field(),
                    region.gpu_copy()};
   const auto covers = [&](const Mapping& mapping) {
     return mapping != nullptr && std::ssize(mapping->bytes) >= region.bytes();

@@ -42,8 +42,8 @@ class Mapper {
   std::string unreachable_server() const;
 
  private:
-  // The server is part of it, because a dataset that was restored from a backup
-  // keeps its instance, and may then be pushed other rows.
+  // The server, the store, the field and any GPU copy. The rows of a store
+  // never change.
   using Key = std::tuple<std::string, std::string, int, std::string>;
 
   const Link& link_;

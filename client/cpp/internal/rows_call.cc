@@ -65,7 +65,7 @@ absl::Status RowsCall::Start(const ViewState& view,
     before_wait_();
     return interrupt_();
   });
-  return absl::OkStatus();
+  return request.has_epoch() ? shards_->HoldParts() : absl::OkStatus();
 }
 
 absl::Status RowsCall::Send(v1::StreamRowsRequest& request) {
@@ -77,9 +77,12 @@ absl::Status RowsCall::Send(v1::StreamRowsRequest& request) {
   });
   started_ = absl::Now();
   received_ = 0;
+  request.set_version(wire::kRowStreamVersion);
   request.set_credit(granted_ = kLeastWindow);
   failure_ = call_->Send(request, /*last=*/false).status();
-  return failure_.ok() ? rows_->ReadHeader() : failure_;
+  JAGFEED_RETURN_IF_ERROR(failure_.ok() ? rows_->ReadHeader() : failure_);
+  call_->ExpectSteadyReplies();
+  return absl::OkStatus();
 }
 
 absl::StatusOr<bool> RowsCall::Receive(grpc::ByteBuffer& message) {

@@ -5,7 +5,9 @@
 
 #include "jagfeed/client/internal/call.h"
 #include "jagfeed/core/base/arithmetic.h"
+#include "jagfeed/core/base/hash.h"
 #include "jagfeed/core/base/status.h"
+#include "jagfeed/proto/convert_view.h"
 
 namespace jagfeed::internal {
 namespace {
@@ -37,13 +39,47 @@ ShardRows::ShardRows(const ViewState& view,
   v1::Fields& order = *common_.add_operations()->mutable_fields();
   for (const Field& field : view.shards.front().view->schema)
     order.add_names(field.name);
-  // The other operations only choose rows, which the plan has done.
+  // The plan has done the operations that choose rows.
   for (const v1::Operation& operation : view.spec.operations()) {
-    if (operation.has_fields() || operation.has_transform())
+    if (const auto parsed = wire::FromProto(operation);
+        !parsed.ok() || !TraitsOf(*parsed).chooses_rows)
       *common_.add_operations() = operation;
   }
   common_.mutable_operations()->MergeFrom(header().slice_operations());
   common_.set_epoch(header().cursor().epoch());
+}
+
+v1::StreamRowsRequest ShardRows::RequestTo(size_t shard) const {
+  v1::StreamRowsRequest request;
+  request.set_version(wire::kRowStreamVersion);
+  v1::ShardRequest& rows = *request.mutable_shard() = common_;
+  *rows.mutable_part() = view_.shards[shard].view->spec;
+  rows.set_first_row_id(starts_[shard]);
+  // One server may have several of the parts.
+  if (!common_.hold().empty())
+    rows.set_hold(absl::StrCat(common_.hold(), "-", shard));
+  return request;
+}
+
+absl::Status ShardRows::HoldParts() {
+  common_.set_hold(RandomId());
+  for (size_t shard = 0; shard < view_.shards.size(); ++shard) {
+    v1::StreamRowsRequest request = RequestTo(shard);
+    request.set_credit(1);
+    const auto attempt = [&](const Link& link) -> absl::Status {
+      Hold hold = {link.shared_from_this(),
+                   std::make_unique<Call>(link, "StreamRows", wait_)};
+      JAGFEED_RETURN_IF_ERROR(
+          hold.call->Send(request, /*last=*/false).status());
+      grpc::ByteBuffer held;
+      JAGFEED_RETURN_IF_ERROR(hold.call->Receive(held).status());
+      holds_.push_back(std::move(hold));
+      return absl::OkStatus();
+    };
+    JAGFEED_RETURN_IF_ERROR(
+        failure_ = view_.shards[shard].view->Retry(wait_, attempt, turn_));
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<bool> ShardRows::NextStep(Step& step) {
@@ -142,14 +178,18 @@ absl::Status ShardRows::RequestGroup() {
   group.replies.resize(requests.size());
   for (size_t shard = 0; shard < requests.size(); ++shard) {
     if (requests[shard].row_ids().empty()) continue;
-    v1::StreamRowsRequest request;
-    v1::ShardRequest& rows = *request.mutable_shard() =
-        std::move(requests[shard]);
-    rows.MergeFrom(common_);
-    *rows.mutable_part() = view_.shards[shard].view->spec;
-    rows.set_first_row_id(starts_[shard]);
-    group.replies[shard] = std::async(std::launch::async, &ShardRows::Fetch,
-                                      this, shard, std::move(request));
+    v1::StreamRowsRequest request = RequestTo(shard);
+    request.mutable_shard()->mutable_row_ids()->Swap(
+        requests[shard].mutable_row_ids());
+    request.mutable_shard()->mutable_step_sizes()->Swap(
+        requests[shard].mutable_step_sizes());
+    const auto fetch =
+        std::make_shared<std::packaged_task<absl::StatusOr<Messages>()>>(
+            [this, shard, request = std::move(request)] {
+              return Fetch(shard, request);
+            });
+    group.replies[shard] = fetch->get_future();
+    fetchers_.Run([fetch] { (*fetch)(); });
   }
   ahead_.push_back(std::move(group));
   return absl::OkStatus();
@@ -184,10 +224,12 @@ absl::StatusOr<ShardRows::Messages> ShardRows::Fetch(
   Messages messages;
   const auto attempt = [&](const Link& link) -> absl::Status {
     messages.clear();
+    JAGFEED_RETURN_IF_ERROR(interrupt());
     Call call(link, "StreamRows", interrupt);
     JAGFEED_RETURN_IF_ERROR(call.Send(request, /*last=*/true).status());
     for (bool more = true; more;) {
       JAGFEED_ASSIGN_OR_RETURN(more, call.Receive(messages.emplace_back()));
+      call.ExpectSteadyReplies();
     }
     messages.pop_back();
     return absl::OkStatus();

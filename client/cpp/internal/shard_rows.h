@@ -10,7 +10,9 @@
 #include <vector>
 
 #include "grpcpp/support/byte_buffer.h"
+#include "jagfeed/client/internal/call.h"
 #include "jagfeed/client/internal/view_state.h"
+#include "jagfeed/core/base/worker_pool.h"
 #include "jagfeed/proto/row_stream.h"
 
 namespace jagfeed::internal {
@@ -18,9 +20,10 @@ namespace jagfeed::internal {
 // The rows of a view that spans several servers. The first has planned the
 // steps, and this gets each row's values from the shard that has it.
 //
-// It asks for a group of steps at a time, a few groups ahead, with a thread for
-// each shard's reply. So all their links are busy at once, and values are still
-// copied only once, out of gRPC's buffers. Not thread-safe.
+// It asks for a group of steps at a time, a few groups ahead, and a pool of
+// threads waits for the shards' replies. So all their links are busy at once,
+// and values are still copied only once, out of gRPC's buffers. Not
+// thread-safe.
 class ShardRows final : public wire::RowStream {
  public:
   // `plan` answers `request`, and has its header read. `wait` runs before and
@@ -28,6 +31,11 @@ class ShardRows final : public wire::RowStream {
   ShardRows(const ViewState& view, const v1::StreamRowsRequest& request,
             wire::RowDecoder& plan, std::function<absl::Status()> wait);
   ~ShardRows() override { stopping_ = true; }
+
+  // Makes each shard keep its part until this is destroyed, so that an epoch
+  // can finish after the set has been replaced or dropped. Call it before
+  // reading.
+  absl::Status HoldParts();
 
   // If a shard's call has failed: its status, unchanged.
   const absl::Status& failure() const { return failure_; }
@@ -63,6 +71,13 @@ class ShardRows final : public wire::RowStream {
     Cuts cuts;
   };
 
+  struct Hold {
+    std::shared_ptr<const Link> link;
+    std::unique_ptr<Call> call;
+  };
+
+  // A request for none of the shard's rows yet.
+  v1::StreamRowsRequest RequestTo(size_t shard) const;
   absl::Status RequestGroup();
   // Adds to `bytes` about what the step's rows take up.
   absl::StatusOr<bool> ReadPlanned(Planned& planned, int64_t& bytes);
@@ -72,7 +87,7 @@ class ShardRows final : public wire::RowStream {
 
   const ViewState& view_;
   wire::RowDecoder& plan_;
-  const std::function<absl::Status()> wait_;
+  const Interrupt wait_;
   const Turn turn_;
   v1::ShardRequest common_;
   std::vector<int64_t> starts_ = {0};  // Then where each shard's ids end.
@@ -85,8 +100,9 @@ class ShardRows final : public wire::RowStream {
   Cuts cuts_;
 
   std::atomic<bool> stopping_ = false;
-  std::deque<Group>
-      ahead_;  // Last, because destroying it waits for the threads.
+  std::deque<Group> ahead_;
+  std::vector<Hold> holds_;
+  WorkerPool fetchers_{32};  // Last, because destroying it waits for its tasks.
 };
 
 }  // namespace jagfeed::internal

@@ -4,6 +4,7 @@
 
 #include "jagfeed/client/internal/upload.h"
 #include "jagfeed/core/base/status.h"
+#include "jagfeed/core/view/view_spec.h"
 #include "jagfeed/proto/byte_stream.h"
 #include "jagfeed/proto/convert.h"
 
@@ -52,8 +53,7 @@ absl::StatusOr<v1::Dataset> ViewState::DescribeDataset(
         link.Ask("DescribeDataset", request, response, interrupt));
     const bool same = !spec.has_fingerprint() ||
                       spec.fingerprint() == response.dataset().fingerprint();
-    return same ? absl::OkStatus()
-                : InDataset(wire::OtherRows(), spec.dataset());
+    return same ? absl::OkStatus() : InDataset(OtherRows(), spec.dataset());
   }));
   return std::move(*response.mutable_dataset());
 }
@@ -65,10 +65,33 @@ absl::Status ViewState::Resolve() {
   JAGFEED_RETURN_IF_ERROR(Ask("DescribeView", request, response));
   JAGFEED_ASSIGN_OR_RETURN(schema, wire::FromProto(response.fields()));
   rows = response.rows();
-  // Any parts were pinned before they were joined.
-  if (spec.parts().empty() && !response.snapshot_rows().empty()) {
-    spec.set_snapshot_rows(response.snapshot_rows(0));
+  part.reset();
+  if (response.has_part()) {
+    JAGFEED_ASSIGN_OR_RETURN(part, wire::FromProto(response.part()));
   }
+  // Any parts were pinned before they were joined.
+  if (!spec.parts().empty()) return absl::OkStatus();
+  if (!response.snapshot_rows().empty())
+    spec.set_snapshot_rows(response.snapshot_rows(0));
+  if (!response.fingerprints().empty())
+    spec.set_fingerprint(response.fingerprints(0));
+  return absl::OkStatus();
+}
+
+absl::Status ViewState::PointAt(const v1::Dataset& dataset) {
+  spec.set_dataset(dataset.name());
+  spec.clear_snapshot_rows();
+  spec.clear_fingerprint();
+  if (!connection->replicated()) {
+    spec.set_instance(dataset.instance());
+  } else if (dataset.sealed()) {
+    spec.set_fingerprint(dataset.fingerprint());
+  } else {
+    return InDataset(
+        FailedPrecondition("it must be sealed to be read from replicas"),
+        dataset.name());
+  }
+  JAGFEED_ASSIGN_OR_RETURN(schema, wire::FromProto(dataset.fields()));
   return absl::OkStatus();
 }
 

@@ -11,6 +11,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "jagfeed/client/internal/connection.h"
+#include "jagfeed/core/store/shard_part.h"
 #include "jagfeed/core/tensor/buffer.h"
 #include "jagfeed/core/tensor/schema.h"
 #include "jagfeed/v1/service.pb.h"
@@ -31,9 +32,12 @@ struct ViewState {
                    Turn turn = {}) const;
 
   absl::StatusOr<v1::Dataset> DescribeDataset(const Interrupt& interrupt) const;
-  // Checks `spec` on the server, pins its snapshot, and sets `schema` and
-  // `rows`.
+  // Checks `spec` on the server, pins it to the rows that it has now, and sets
+  // `schema`, `rows` and `part`.
   absl::Status Resolve();
+  // Makes `spec` read this dataset: by its instance on one server, and by its
+  // rows on replicas.
+  absl::Status PointAt(const v1::Dataset& dataset);
 
   // For a resolved view: the same rows, as a shard of a view that spans
   // servers.
@@ -54,7 +58,8 @@ struct ViewState {
   // The long lists of positions that `spec` names, by digest.
   std::map<std::string, Buffer> lists;
   Schema schema;
-  std::optional<int64_t> rows;  // Unset for a dataset itself, which may grow.
+  std::optional<int64_t> rows;    // Unset for a dataset itself, which may grow.
+  std::optional<ShardPart> part;  // Of its dataset, unless it is a join.
 };
 
 }  // namespace jagfeed::internal

@@ -6,13 +6,11 @@ from typing import Any
 
 import numpy.typing as npt
 
-from jagfeed import _arguments, _native
+from jagfeed import _arguments, _native, _pickling
 from jagfeed._dataset import Dataset
 from jagfeed._field import Field
 from jagfeed._tls import Tls
 from jagfeed.errors import AlreadyExistsError
-
-DEFAULT_ADDRESS = "127.0.0.1:7455"
 
 
 class Client:
@@ -25,7 +23,7 @@ class Client:
         self.address = address
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial(connect, **self._options), (self.address,)
+        return _pickling.reduce(self, partial(connect, **self._options), self.address)
 
     def __repr__(self) -> str:
         return f"<Client of {self.address}>"
@@ -114,6 +112,7 @@ class Client:
         reserve_bytes: int = 0,
         draft: bool = False,
         replace: bool = False,
+        part: _native.ShardPart | None = None,
     ) -> Dataset:
         if not isinstance(fields, Mapping) or not all(
             isinstance(field, Field) for field in fields.values()
@@ -133,6 +132,7 @@ class Client:
                 _arguments.integer("reserve_bytes", reserve_bytes),
                 draft,
                 replace,
+                part,
             ),
         )
 
@@ -165,7 +165,9 @@ def connect(
     tls: Tls | bool | None = None,
     timeout: float | None = 60,
 ) -> Client:
-    """Connects to "HOST:PORT" or "unix:PATH". Default: JAGFEED_ADDRESS, or 127.0.0.1:7455.
+    """Connects to "HOST:PORT" or "unix:PATH".
+
+    The default is JAGFEED_ADDRESS or, without that, the private socket of this user's `jagfeed serve`.
 
     A list of addresses, several with commas between, or a name that resolves to several read-only
     servers, are replicas. Ranks spread over them, and move to another if theirs fails.
@@ -182,7 +184,7 @@ def connect(
     if not isinstance(tls, Tls | bool | None):
         raise _arguments.wrong_type("tls", "a bool or a jagfeed.Tls", tls)
     if address is None:
-        address = os.environ.get("JAGFEED_ADDRESS") or DEFAULT_ADDRESS
+        address = _native.Client.default_address()
     address = ",".join(_arguments.names("address", address))
     secured = Tls() if tls is True else tls
     native = _native.Client.connect(
@@ -201,7 +203,7 @@ def connect(
 def load_shards(shards: Sequence[Client], name: str, source: Any, **options: Any) -> list[Dataset]:
     """As `Client.load`, but each server gets the next share of the rows, to within a few MiB.
 
-    `jagfeed.concat` of the parts, in this order, has the rows in theirs.
+    `jagfeed.concat` of the parts, in this order, has the rows in theirs. It refuses any other list.
     """
     from jagfeed._files.load import Load
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from jagfeed import _native
+from jagfeed import _native, _pickling
 from jagfeed._arguments import Array
 from jagfeed._field import Field
 from jagfeed._ragged import Ragged, from_native
@@ -44,7 +44,7 @@ class Column(Sliceable[Array | Ragged]):
         return map(itemgetter(self.name), each_row(self._view.fields([self.name])))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return getitem, (self._owner, self.name)
+        return _pickling.reduce(self, getitem, self._owner, self.name)
 
     def __repr__(self) -> str:
         return f"<Column {self.name!r} of {self._view.name!r}, {self._field}>"

@@ -9,14 +9,19 @@ from jagfeed._view import View
 from jagfeed.errors import InvalidArgumentError
 
 
-def concat(parts: Iterable[View]) -> View:
+def concat(parts: Iterable[View], *, allow_partial: bool = False) -> View:
     """The parts' rows in order. They must have the same fields.
 
     A row's id is its position among all of them. Parts on several servers are shards: they must
     be sealed, and give the batches that one server with all their rows would.
+
+    The parts that one load spread over shards must come once each and in order, with none from
+    another load. With `allow_partial`, some may be left out.
     """
     views = _views(parts)
-    return View(_clients(views), _native.concat([view._view for view in views]))
+    return View(
+        _clients(views), _native.concat([view._view for view in views], bool(allow_partial))
+    )
 
 
 def mix(

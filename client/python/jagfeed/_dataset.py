@@ -34,7 +34,8 @@ class Dataset(View):
         except Error:
             return f"Dataset {self.name!r}: dropped or out of reach"
         state = "sealed" if info.sealed else "open"
-        return f"Dataset {self.name!r}: {info.rows:,} rows, {state}, on {info.device}"
+        part = f", {info.part}" if info.part else ""
+        return f"Dataset {self.name!r}{part}: {info.rows:,} rows, {state}, on {info.device}"
 
     def _discard(self) -> None:
         """Drops it, unless its server is out of reach. That drops a draft by itself."""

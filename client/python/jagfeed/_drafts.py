@@ -1,13 +1,21 @@
-"""One dataset's drafts on several shards."""
+"""One dataset's drafts on several shards, which are published as one set."""
 
 import contextlib
+import secrets
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 
+from jagfeed import _native
 from jagfeed._client import Client
 from jagfeed._dataset import Dataset
 from jagfeed._field import Field
-from jagfeed.errors import Error, InvalidArgumentError
+from jagfeed.errors import (
+    DataLossError,
+    Error,
+    FailedPreconditionError,
+    InvalidArgumentError,
+    NotFoundError,
+)
 
 
 def check_shards(shards: Sequence[Client]) -> None:
@@ -24,20 +32,68 @@ def on_each(
     replace: bool,
     device: object = "cpu",
 ) -> Iterator[list[Dataset]]:
-    """As `Client.draft`, and none of them is dropped for being idle."""
-    drafts: list[Dataset] = []
+    """As `Client.draft`, and none of the drafts is dropped for being idle.
+
+    Servers cannot publish at the same moment. So every draft that replaces a dataset is first
+    staged beside it, and the first of those to be published decides: until then readers get the old
+    set, and from then on `concat` finds the rest of the new one among the staged parts.
+    """
+    if len(shards) == 1:
+        with shards[0].draft(name, fields, replace=replace, device=device) as draft:
+            with _kept_alive([draft]):
+                yield [draft]
+        return
+
+    load_id, drafts = secrets.token_hex(16), []
     try:
-        with contextlib.ExitStack() as stack:
-            for client in shards:
-                draft = client.draft(name, fields, replace=replace, device=device)
-                drafts.append(stack.enter_context(draft))
-            with _kept_alive(drafts):
-                yield drafts
+        for index, client in enumerate(shards):
+            part = _native.ShardPart(load_id, index, len(shards))
+            drafts.append(
+                client._create(name, fields, device, draft=True, replace=replace, part=part)
+            )
+        with _kept_alive(drafts):
+            yield drafts
+            _finish_earlier_swap(shards, name)
+            staged = [draft for draft in drafts if name in draft._clients[0].datasets()]
+            for draft in staged:
+                draft._dataset.stage()
+            for draft in drafts:  # These replace nothing, so they can still be taken back.
+                if not any(draft is other for other in staged):
+                    draft._dataset.publish()
     except BaseException:
-        # They are published one by one. Missing parts are better than old and new ones mixed.
-        for part in drafts if len(shards) > 1 else []:
-            part._discard()
+        for draft in drafts:
+            draft._discard()
         raise
+    _publish_all(staged)
+
+
+def _publish_all(staged: list[Dataset]) -> None:
+    failures = []
+    for draft in staged:
+        try:
+            draft._dataset.publish()
+        except Error as error:
+            failures.append(error)
+    if failures:
+        raise type(failures[0])(
+            f"{failures[0]}. Every part is stored, but not every shard has published its own. "
+            "Readers get the new set if any shard has, and otherwise the old one"
+        )
+
+
+def _finish_earlier_swap(shards: Sequence[Client], name: str) -> None:
+    """Publishes the parts that an earlier load left staged, if readers now depend on them."""
+    current = []
+    for client in shards:
+        with contextlib.suppress(NotFoundError, DataLossError, FailedPreconditionError):
+            current.append(client[name]._dataset)
+    loads = [part.load_id if (part := each.describe().part) else None for each in current]
+    for dataset in current:
+        old, successor = dataset.describe().part, dataset.successor()
+        new = successor.describe().part if successor else None
+        old_set_is_whole = old is not None and loads.count(old.load_id) == old.count
+        if successor and new and new.load_id in loads and not old_set_is_whole:
+            successor.publish()
 
 
 @contextlib.contextmanager

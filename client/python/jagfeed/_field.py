@@ -6,6 +6,7 @@ import numpy as np
 import numpy.typing as npt
 
 from jagfeed import _arguments, _native
+from jagfeed._text import escape_controls
 
 
 @dataclass(frozen=True, init=False)
@@ -26,7 +27,9 @@ class Field:
 
 def describe_fields(fields: Mapping[str, Any]) -> str:
     """Of anything with a dtype and a shape."""
-    return ", ".join(f"{name}: {field.dtype} {field.shape}" for name, field in fields.items())
+    return escape_controls(
+        ", ".join(f"{name}: {field.dtype} {field.shape}" for name, field in fields.items())
+    )
 
 
 def dtype_name(dtype: npt.DTypeLike) -> str:

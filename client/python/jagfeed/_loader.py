@@ -2,7 +2,7 @@ import inspect
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from jagfeed import _arguments, _native
+from jagfeed import _arguments, _native, _pickling
 from jagfeed._batch import Batch
 from jagfeed._chain import Chain
 from jagfeed.errors import InvalidArgumentError
@@ -52,7 +52,7 @@ class Loader(Chain[Batch]):
         return f"<Loader of {self._view.name!r} ({options}) at {place}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _resumed, (self._view, self._options, self.state_dict())
+        return _pickling.reduce(self, _resumed, self._view, self._options, self.state_dict())
 
     @property
     def transport(self) -> str:

@@ -22,7 +22,7 @@ class Server:
     pid: int
 
     def __init__(self, data_dir: str | os.PathLike[str] | None, listen: str | None) -> None:
-        folder = None if listen else tempfile.mkdtemp(prefix="jagfeed-")
+        folder = None if listen else _socket_folder()
         command = [
             _executable(),
             *(["--in-memory"] if data_dir is None else ["--data-dir", os.fspath(data_dir)]),
@@ -85,6 +85,12 @@ def serve(data_dir: str | os.PathLike[str] | None = None, listen: str | None = N
 def main() -> None:
     """The `jagfeed-server` command."""
     os.execv(_executable(), ["jagfeed-server", *sys.argv[1:]])
+
+
+def _socket_folder() -> str:
+    """A new private folder. A socket's path has about 100 bytes, and becomes part of an address."""
+    suits = re.fullmatch(r"[\w./-]{1,70}", tempfile.gettempdir(), re.ASCII)
+    return tempfile.mkdtemp(prefix="jagfeed-serve-", dir=None if suits else "/tmp")
 
 
 def _executable() -> str:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypeAlias, overlo
 
 import numpy as np
 
-from jagfeed import _arguments, _expression, _native, _options, _slicing
+from jagfeed import _arguments, _expression, _native, _options, _pickling, _slicing
 from jagfeed._arguments import Array
 from jagfeed._batch import Batch
 from jagfeed._chain import Chain
@@ -44,7 +44,7 @@ class View:
         return View(clients, first.restore(saved, others))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._restore, (self._clients, self._view.save())
+        return _pickling.reduce(self, self._restore, self._clients, self._view.save())
 
     @property
     def name(self) -> str:

@@ -1,8 +1,14 @@
 """What jagfeed raises. Each error is also the builtin that fits it."""
 
+from jagfeed._text import escape_controls
+
 
 class Error(Exception):
     """The base of all of jagfeed's errors."""
+
+    def __str__(self) -> str:
+        # A message may quote a name or a file, and ends up on a terminal.
+        return escape_controls(Exception.__str__(self))
 
 
 class InvalidArgumentError(Error, ValueError):
@@ -19,9 +25,6 @@ class OutOfRangeError(Error, IndexError):
 
 class NotFoundError(Error, KeyError):
     """A dataset or a field does not exist."""
-
-    # KeyError would print the message's repr.
-    __str__ = Exception.__str__
 
 
 class AlreadyExistsError(Error, ValueError):
@@ -45,7 +48,7 @@ class DeadlineExceededError(Error, TimeoutError):
 
 
 class PermissionDeniedError(Error, PermissionError):
-    """The token is missing, wrong or read-only, or the server may not use a file."""
+    """The token is missing, wrong or read-only, TLS failed, or the server may not use a file."""
 
 
 class FileError(Error, OSError):

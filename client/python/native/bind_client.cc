@@ -58,8 +58,8 @@ void BindView(nb::module_& module) {
            })
       .def("batches", BlockingMethod(&View::Batches));
 
-  module.def("concat", [](const std::vector<View>& parts) {
-    return Blocking([&] { return Concat(parts); });
+  module.def("concat", [](const std::vector<View>& parts, bool allow_partial) {
+    return Blocking([&] { return Concat(parts, {allow_partial}); });
   });
   module.def("mix",
              [](const std::vector<View>& parts, const MixOptions& options) {
@@ -96,7 +96,14 @@ Client Connect(const std::string& address, double timeout, bool shared_memory,
 }
 
 void BindDataset(nb::module_& module) {
+  nb::class_<ShardPart>(module, "ShardPart")
+      .def(nb::init<std::string, int32_t, int32_t>())
+      .def_ro("load_id", &ShardPart::load_id)
+      .def_ro("index", &ShardPart::index)
+      .def_ro("count", &ShardPart::count)
+      .def("__str__", &ShardPart::ToString);
   nb::class_<DatasetInfo>(module, "DatasetInfo")
+      .def_ro("part", &DatasetInfo::part)
       .def_ro("rows", &DatasetInfo::rows)
       .def_ro("sealed", &DatasetInfo::sealed)
       .def_prop_ro(
@@ -131,6 +138,8 @@ void BindDataset(nb::module_& module) {
       .def("snapshot", BlockingMethod(&Dataset::Snapshot))
       .def("move_to", BlockingMethod(&Dataset::MoveTo))
       .def("publish", BlockingMethod(&Dataset::Publish))
+      .def("stage", BlockingMethod(&Dataset::Stage))
+      .def("successor", BlockingMethod(&Dataset::Successor))
       .def("drop", BlockingMethod(&Dataset::Drop))
       .def("seal", BlockingMethod(&Dataset::Seal))
       .def("wait", [](const Dataset& self, int64_t rows, double seconds) {
@@ -155,15 +164,20 @@ void BindClient(nb::module_& module) {
       .def_static("connect", Connect, nb::arg(), nb::arg(), nb::arg(),
                   nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def("serve_metrics", BlockingMethod(&Client::ServeMetrics))
-      .def("create",
-           [](const Client& self, const std::string& name, const Schema& schema,
-              Device device, int64_t rows, int64_t bytes, bool draft,
-              bool replace) {
-             return Blocking([&] {
-               return self.Create(name, schema,
-                                  {device, rows, bytes, draft, replace});
-             });
-           })
+      .def(
+          "create",
+          [](const Client& self, const std::string& name, const Schema& schema,
+             Device device, int64_t rows, int64_t bytes, bool draft,
+             bool replace, const std::optional<ShardPart>& part) {
+            return Blocking([&] {
+              return self.Create(name, schema,
+                                 {device, rows, bytes, draft, replace, part});
+            });
+          },
+          nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+          nb::arg(), nb::arg().none())
+      .def_static("default_address",
+                  [] { return Unwrap(Client::DefaultAddress()); })
       .def("open", BlockingMethod(&Client::Open))
       .def("restore",
            [](const Client& self, const nb::bytes& bytes,

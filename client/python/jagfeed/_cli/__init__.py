@@ -1,5 +1,8 @@
 """The `jagfeed` command."""
 
+import io
+import sys
+
 import typer
 
 from jagfeed._cli import datasets, files, looking, server
@@ -25,4 +28,6 @@ for command in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # The locale may lack a name's characters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     app()

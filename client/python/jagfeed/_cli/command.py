@@ -15,7 +15,7 @@ from rich.console import Console, RenderableType
 
 import jagfeed
 from jagfeed import errors
-from jagfeed._client import DEFAULT_ADDRESS
+from jagfeed._text import escape_controls
 
 Name = Annotated[str, typer.Argument(help="The dataset.", metavar="NAME", show_default=False)]
 
@@ -39,8 +39,13 @@ def _option(variable: str, text: str) -> Any:
 
 def _connect(
     address: Annotated[
-        str, _option("ADDRESS", "HOST:PORT or unix:PATH. For replicas, several with commas.")
-    ] = DEFAULT_ADDRESS,
+        str | None,
+        _option(
+            "ADDRESS",
+            "HOST:PORT or unix:PATH. For replicas, several with commas. By default, this user's "
+            "private socket.",
+        ),
+    ] = None,
     token_file: Annotated[
         Path | None, _option("TOKEN_FILE", "Holds the token. Or set JAGFEED_TOKEN.")
     ] = None,
@@ -92,7 +97,7 @@ def command(body: Callable[..., Result]) -> Callable[..., None]:
         if not console.is_terminal:  # A pipe has no edge to fold at.
             console.width = 10_000
         for item in result.shown:
-            print(item) if isinstance(item, str) else console.print(item)
+            print(escape_controls(item)) if isinstance(item, str) else console.print(item)
 
     own = [*inspect.signature(body).parameters.values()][1:]
     parameters = [*own, *inspect.signature(_as_json).parameters.values(), *connection.values()]

@@ -8,6 +8,7 @@ from rich.table import Table
 
 from jagfeed import Dataset
 from jagfeed._cli.command import Result
+from jagfeed._text import escape_controls
 
 
 def table(header: list[str], rows: Iterable[Iterable[str]]) -> Table:
@@ -17,7 +18,7 @@ def table(header: list[str], rows: Iterable[Iterable[str]]) -> Table:
         right = name.startswith(">")
         result.add_column(name.lstrip(">"), justify="right" if right else "left", overflow="fold")
     for row in rows:
-        result.add_row(*row)
+        result.add_row(*map(escape_controls, row))
     return result
 
 
@@ -29,6 +30,11 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         "bytes": info.stored_bytes,
         "sealed": info.sealed,
         "device": info.device,
+        **(
+            {"part": {"number": part.index + 1, "of": part.count, "load": part.load_id}}
+            if (part := info.part)
+            else {}
+        ),
         "fields": {
             name: {"dtype": field.dtype.name, "shape": list(field.shape)}
             for name, field in dataset.schema.items()
@@ -39,6 +45,8 @@ def describe(dataset: Dataset) -> dict[str, Any]:
 def facts(data: dict[str, Any]) -> list[str]:
     """Its rows, size, state and device."""
     state = "sealed" if data["sealed"] else "open"
+    if part := data.get("part"):
+        state += f", part {part['number']} of {part['of']}"
     return [f"{data['rows']:,}", filesize.decimal(data["bytes"]), state, data["device"]]
 
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from rich import progress
 from rich.console import Console
 
+from jagfeed._text import escape_controls
+
 
 @contextlib.contextmanager
 def bar(title: str, total: float, shown: bool | None) -> Iterator[Callable[[float, int], None]]:
@@ -23,5 +25,5 @@ def bar(title: str, total: float, shown: bool | None) -> Iterator[Callable[[floa
         progress.TimeRemainingColumn(elapsed_when_finished=True),
     )
     with progress.Progress(*columns, console=console) as display:
-        task = display.add_task(title, total=total or None, rows=0)
+        task = display.add_task(escape_controls(title), total=total or None, rows=0)
         yield lambda done, rows: display.update(task, completed=done, rows=rows)

@@ -10,6 +10,7 @@ import torch
 import torch.distributed as dist
 
 import jagfeed
+from jagfeed import _pickling
 from jagfeed.torch._batch import Batch, mover
 from jagfeed.torch._ranks import GroupLoader
 
@@ -82,7 +83,8 @@ class DataLoader:
         return f"<DataLoader of {source!r}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._make, (), self.state_dict() if self._ranks.is_open else None
+        state = self.state_dict() if self._ranks.is_open else None
+        return _pickling.reduce(self, _resumed, self._make, state)
 
     @property
     def sampler(self) -> "DataLoader":
@@ -115,7 +117,7 @@ class DataLoader:
         self._ranks.load_state_dict(state)
         self._unused = self._state_before_held = None
 
-    __setstate__ = load_state_dict
+    __setstate__ = load_state_dict  # For pickles that version 0.1.0 made.
 
     def _prepare(self, source: jagfeed.Batch) -> Batch:
         batch = Batch.wrap(source)
@@ -162,6 +164,13 @@ class _Pass:
         if held is not None and (first := next(self, None)) is not None:
             vars(held).update(vars(first))
             self._held = held
+
+
+def _resumed(make: Callable[[], DataLoader], state: dict[str, Any] | None) -> DataLoader:
+    loader = make()
+    if state is not None:
+        loader.load_state_dict(state)
+    return loader
 
 
 def _lightning_callers(depth: int) -> set[str]:

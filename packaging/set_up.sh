@@ -1,7 +1,7 @@
 # What ./dev installs, each only if it is missing. Sourced in the repository's root.
 
 cuda=$PWD/.venv/cuda/nvidia/cu13
-export PATH=$PATH:$cuda/bin:$PWD/.venv/prometheus/usr/bin:$PWD/.venv/grpc-tools/bin
+export PATH=$PATH:$cuda/bin:$PWD/.venv/services/usr/bin:$PWD/.venv/services/usr/sbin:$PWD/.venv/grpc-tools/bin
 
 say() { printf '==> %s\n' "$*" >&2; }
 
@@ -45,19 +45,24 @@ install_cuda_toolkit() {
   ln -s libcudart.so.13 "$cuda/lib/libcudart.so"
 }
 
-# Unpacked, because installing the package would start a service.
-install_prometheus() {
-  command -v promtool >/dev/null && return 0
-  say "Unpacking Debian's Prometheus into .venv/prometheus"
-  mkdir -p .venv/prometheus/lists/partial
+# Takes a command, and the Debian packages that give it. They are only unpacked, because
+# installing them would start a service.
+unpack_service() {
+  command -v "$1" >/dev/null && return 0
+  shift
+  say "Unpacking Debian's $1 into .venv/services"
+  mkdir -p .venv/services/lists/partial
   (
-    cd .venv/prometheus
+    cd .venv/services
     local apt=(apt-get -qq -o Dir::State::Lists="$PWD/lists" -o Dir::Cache="$PWD" -o APT::Sandbox::User="$(id -un)")
     "${apt[@]}" update
-    "${apt[@]}" download prometheus
-    dpkg -x prometheus_*.deb .
+    "${apt[@]}" download "$@"
+    for package in "$@"; do dpkg -x "$package"_*.deb .; done
   )
 }
+
+install_prometheus() { unpack_service promtool prometheus; }
+install_haproxy() { unpack_service haproxy haproxy; }
 
 # Debian 12 has neither.
 install_grpcurl_and_buf() {

@@ -41,6 +41,10 @@ absl::StatusOr<std::vector<Address>> Address::Resolve(const std::string& text) {
         path.size() > kLongest)
       return InvalidArgument("a socket's path may have ", kLongest,
                              " bytes, and this has more: ", Quoted(path));
+    // gRPC's clients would take it for a list.
+    if (path.find(',') != absl::string_view::npos)
+      return InvalidArgument("a socket's path may not hold a comma: ",
+                             Quoted(path));
     return std::vector{
         Address{.socket_path = std::string(path), .local = true}};
   }

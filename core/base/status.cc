@@ -1,13 +1,34 @@
 #include "jagfeed/core/base/status.h"
 
+#include <map>
+#include <utility>
 #include "absl/strings/cord.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 
 namespace jagfeed {
 namespace {
 
 constexpr const char* kTransient = "jagfeed/transient";
+
+// The characters beyond ASCII that a terminal obeys, in UTF-8, each with its
+// escape. They are the C1 controls, and those that reorder a line.
+const std::map<std::string, std::string>& WideControls() {
+  static const auto* const escapes = [] {
+    auto* const all = new std::map<std::string, std::string>();
+    for (const auto& [first, last] :
+         {std::pair(0x80, 0x9f), {0x202a, 0x202e}, {0x2066, 0x2069}}) {
+      for (int code = first; code <= last; ++code) {
+        const std::string escape = absl::StrFormat("\\u%04x", code);
+        if (std::string raw; absl::CUnescape(escape, &raw))
+          all->emplace(raw, escape);
+      }
+    }
+    return all;
+  }();
+  return *escapes;
+}
 
 }  // namespace
 
@@ -23,13 +44,7 @@ bool IsTransient(const absl::Status& status) {
 std::string Quoted(absl::string_view text) {
   constexpr size_t kLongest = 200;
   std::string quoted = absl::Utf8SafeCHexEscape(text.substr(0, kLongest));
-  // That leaves U+0080 to U+009F, which terminals also obey.
-  for (size_t at = 0; (at = quoted.find('\xc2', at)) != std::string::npos;
-       ++at) {
-    if (const auto code = static_cast<uint8_t>(quoted[at + 1]);
-        code >= 0x80 && code < 0xa0)
-      quoted.replace(at, 2, absl::StrFormat("\\u%04x", code));
-  }
+  absl::StrReplaceAll(WideControls(), &quoted);
   return absl::StrCat("'", quoted, text.size() > kLongest ? "...'" : "'");
 }
 

@@ -59,9 +59,14 @@ def small_blocks(monkeypatch):
 
 @pytest.fixture
 def standalone(tmp_path):
-    """Starts `jagfeed-server` with flags, in a directory of the test's own."""
+    """Starts `jagfeed-server` with flags, in a directory of the test's own.
+
+    `prepare` runs in the new process first.
+    """
     with contextlib.ExitStack() as stack:
-        yield lambda *flags, **env: stack.enter_context(Standalone(tmp_path, flags, env))
+        yield lambda *flags, prepare=None, **env: stack.enter_context(
+            Standalone(tmp_path, flags, env, preexec_fn=prepare)
+        )
 
 
 @pytest.fixture(scope="session")

@@ -88,6 +88,56 @@ def scrape(server):
     return {name: float(value) for name, _, value in samples}
 
 
+def plans_made(server):
+    return scrape(server)["jagfeed_plan_duration_seconds_count"]
+
+
+def is_healthy(server):
+    check = [SERVER, "--check-health", "--listen", server.address]
+    return subprocess.run(check, capture_output=True).returncode == 0
+
+
+def is_busy(pid):
+    def ticks():
+        return sum(map(int, Path(f"/proc/{pid}/stat").read_text().split()[13:15]))
+
+    before = ticks()
+    time.sleep(0.3)
+    return ticks() - before > 1
+
+
+def numbered(client, name, numbers, seal=True):
+    """A dataset in which each row's fields follow from its number "y"."""
+    dataset = client.create(name, {"x": jagfeed.Field("int32", (-1,)), "y": jagfeed.Field("int64")})
+    add_numbered(dataset, numbers)
+    if seal:
+        dataset.seal()
+    return dataset
+
+
+def add_numbered(dataset, numbers):
+    dataset.extend({"x": [[n] * (1 + n % 5) for n in numbers], "y": np.array(numbers, np.int64)})
+
+
+def numbers_in(batches):
+    """The numbers of a `numbered` dataset's rows, each checked against its other field."""
+    numbers = []
+    for batch in batches:
+        for n, row, length in zip(batch["y"].tolist(), batch["x"], batch.lengths("x"), strict=True):
+            assert row[:length].tolist() == [n] * (1 + n % 5)
+            numbers.append(n)
+    return numbers
+
+
+def short_rows(client, name, rows):
+    """A sealed dataset with many rows in little memory."""
+    offsets = np.r_[0, np.random.default_rng(0).integers(1, 17, rows).cumsum()]
+    dataset = client.create(name, {"x": jagfeed.Field("uint8", (-1,))})
+    dataset.extend({"x": jagfeed.Ragged(np.ones(offsets[-1], np.uint8), offsets)})
+    dataset.seal()
+    return dataset
+
+
 def process_status(pid, key):
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(f"{key}:"))
@@ -101,7 +151,7 @@ def python(code, *arguments, **options):
 class Standalone(subprocess.Popen):
     """The real executable. If it failed to start, `address` is None and `log` says why."""
 
-    def __init__(self, folder, flags, env):
+    def __init__(self, folder, flags, env, **options):
         super().__init__(
             [SERVER, *flags],
             cwd=folder,
@@ -109,6 +159,7 @@ class Standalone(subprocess.Popen):
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
+            **options,
         )
         if (ready := self.stdout.readline()).startswith("{"):
             vars(self).update(json.loads(ready))

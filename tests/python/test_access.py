@@ -4,7 +4,9 @@ import contextlib
 import os
 import pickle
 import re
+import shutil
 import subprocess
+import time
 
 import grpc
 import pytest
@@ -165,6 +167,72 @@ def test_mutual_tls(standalone, issue, tmp_path):
         tls = Tls(*(tmp_path / name for name in ("ca.crt", "client.crt", "client.key")))
         assert connects(server, tls=tls) == (authority == "ca")
     assert not connects(server, tls=Tls(tmp_path / "ca.crt"))
+
+
+MUTUAL = [*TLS, "--tls-client-ca", "ca.crt"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "tls", "message"),
+    [
+        (TLS, None, "the server uses TLS, and this client does not"),
+        (MUTUAL, None, "the server uses TLS, and this client does not"),
+        ([], Tls("ca.crt"), "the server does not use TLS, and this client does"),
+        (TLS, True, "certificate is not trusted"),
+        (TLS, Tls("other.crt"), "certificate is not trusted"),
+        (TLS, Tls("ca.crt", server_name="x"), "certificate is not for the name 'x'"),
+        (MUTUAL, Tls("ca.crt"), "requires a client certificate"),
+        (MUTUAL, Tls("ca.crt", "other.crt", "other.key"), "refused this client's certificate"),
+    ],
+)
+@pytest.mark.usefixtures("issue")
+def test_a_mistake_in_tls_is_named_without_waiting(standalone, tmp_path, flags, tls, message):
+    with contextlib.chdir(tmp_path), refused(PermissionError, f"TLS with .* failed: .*{message}"):
+        jagfeed.connect(standalone(*flags).address, tls=tls, timeout=None)
+
+
+@pytest.mark.parametrize("side", ["server", "client"])
+@pytest.mark.parametrize("spoil", ["empty.crt", "empty.key", "half.crt", "other.key", "empty.ca"])
+def test_unfit_tls_files_are_logged_and_the_last_good_ones_kept(
+    standalone, issue, tmp_path, capfd, side, spoil
+):
+    issue("client", "ca")
+    for each in ("server", "client"):
+        shutil.copy(tmp_path / "ca.crt", tmp_path / f"{each}.ca")
+    flags = [*TLS, "--tls-client-ca", "server.ca", "--log-level", "warning"]
+    server = standalone(*flags)
+    files = [tmp_path / f"client.{kind}" for kind in ("ca", "crt", "key")]
+    client = jagfeed.connect(server.address, tls=Tls(*files))
+    how, kind = spoil.split(".")
+    good = (victim := tmp_path / f"{side}.{kind}").read_text()
+    victim.write_text(
+        {"empty": "", "half": good[:200], "other": (tmp_path / "other.key").read_text()}[how]
+    )
+
+    if side == "server":
+        assert "keeping the last good TLS files" in server.stderr.readline()
+        time.sleep(1.2)  # gRPC looks every second.
+        assert connects(server, tls=Tls(*files))
+    else:
+        eventually(
+            lambda: client.datasets() == [] and "keeping the last good" in capfd.readouterr().err
+        )
+        server.kill()
+        server.wait()
+        standalone(*flags, "--listen", server.address)  # So there must be a new handshake.
+    assert client.datasets() == []
+
+
+def test_a_client_follows_its_renewed_certificate(standalone, issue, tmp_path):
+    issue("client", "ca")
+    server = standalone(*MUTUAL)
+    tls = Tls(*(tmp_path / name for name in ("ca.crt", "client.crt", "client.key")))
+    client = jagfeed.connect(server.address, tls=tls, timeout=10)
+    server.kill()
+    server.wait()
+    issue("client", "other")
+    standalone(*TLS, "--tls-client-ca", "other.crt", "--listen", server.address)
+    assert client.datasets() == []
 
 
 @pytest.mark.usefixtures("tokens", "issue")

@@ -2,8 +2,6 @@
 
 import functools
 import operator
-import time
-from pathlib import Path
 
 import grpc
 import numpy as np
@@ -366,15 +364,6 @@ def test_endless_epoch_streams_in_little_memory(watched):
     assert len(next(iter(loader)).row_ids) == 4
 
 
-def is_busy(pid):
-    def ticks():
-        return sum(map(int, Path(f"/proc/{pid}/stat").read_text().split()[13:15]))
-
-    before = ticks()
-    time.sleep(0.3)
-    return ticks() - before > 1
-
-
 ENDLESS_PLANS = {
     "stats": epoch_of(mixed(TERA), batch_size=1) | {"with_stats": True},
     "pad_to": epoch_of(mixed(TERA), {"padding": {"to": [8]}}, batch_size=1),
@@ -382,11 +371,9 @@ ENDLESS_PLANS = {
 
 
 @pytest.mark.parametrize("case", ENDLESS_PLANS)
-def test_endless_work_is_refused_or_ends_with_its_call(watched, stubs, case):
-    with stock_channel(watched.address) as channel:
-        request = stubs.PlanEpochRequest(**ENDLESS_PLANS[case])
-        stubs.Stub(channel).PlanEpoch.future(request, timeout=0.5).exception()
-    assert not all(is_busy(watched.pid) for _ in range(10))
+def test_endless_work_is_refused(watched, stubs, case):
+    with stock_channel(watched.address) as channel, pytest.raises(grpc.RpcError, match="limit"):
+        stubs.Stub(channel).PlanEpoch(stubs.PlanEpochRequest(**ENDLESS_PLANS[case]), timeout=10)
 
 
 def test_joins_that_nest_too_deep_are_refused_by_name(make):

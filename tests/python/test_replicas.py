@@ -2,11 +2,10 @@
 
 import shutil
 import signal
-import subprocess
 
 import numpy as np
 import pytest
-from support import SERVER, eventually, ids, refused, rows_of, scrape, stock_channel
+from support import eventually, ids, is_healthy, refused, rows_of, scrape, stock_channel
 
 import jagfeed
 from jagfeed import Field
@@ -158,14 +157,9 @@ def test_a_mistake_does_not_wait_for_a_lost_replica(writer, standalone):
 
 def test_check_health(standalone):
     server = standalone("--in-memory")
-
-    def healthy():
-        check = [SERVER, "--check-health", "--listen", server.address]
-        return subprocess.run(check, capture_output=True).returncode == 0
-
-    assert healthy()
+    assert is_healthy(server)
     server.send_signal(signal.SIGSTOP)
-    assert not healthy()
+    assert not is_healthy(server)
     server.kill()
     server.wait()
-    assert not healthy()
+    assert not is_healthy(server)

@@ -23,17 +23,8 @@ constexpr absl::Duration kRefreshInterval = absl::Seconds(1);
 constexpr const char* kFinal = "jagfeed/final";
 
 std::vector<std::string> SplitNames(const std::string& address) {
-  std::vector<std::string> names;
-  for (const absl::string_view piece : absl::StrSplit(address, ',')) {
-    // Every address has a colon, so without one this is more of a socket's
-    // path.
-    if (!names.empty() && names.back().starts_with("unix:") &&
-        piece.find(':') == absl::string_view::npos) {
-      absl::StrAppend(&names.back(), ",", piece);
-    } else {
-      names.emplace_back(absl::StripAsciiWhitespace(piece));
-    }
-  }
+  std::vector<std::string> names = absl::StrSplit(address, ',');
+  for (std::string& name : names) absl::StripAsciiWhitespace(&name);
   return names;
 }
 

@@ -76,8 +76,7 @@ std::string ServerName(const std::string& name, const ClientOptions& options) {
 std::string TargetOf(const std::string& address) {
   if (!address.starts_with("unix:")) return address;
   return absl::StrReplaceAll(
-      address,
-      {{"%", "%25"}, {"?", "%3F"}, {"#", "%23"}, {",", "%2C"}, {" ", "%20"}});
+      address, {{"%", "%25"}, {"?", "%3F"}, {"#", "%23"}, {" ", "%20"}});
 }
 
 }  // namespace

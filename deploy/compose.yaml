@@ -12,7 +12,7 @@ services:
     environment:
       JAGFEED_TLS_CERT: /run/secrets/tls.crt
       JAGFEED_TLS_KEY: /run/secrets/tls.key
-      JAGFEED_TOKEN_FILE: /run/secrets/writers
+      JAGFEED_WRITE_TOKEN_FILE: /run/secrets/writers
       JAGFEED_READ_TOKEN_FILE: /run/secrets/readers
       # For Prometheus. The port is not published.
       JAGFEED_METRICS_LISTEN: 0.0.0.0:7456

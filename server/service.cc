@@ -24,6 +24,14 @@ namespace {
 using Kind = Method::Kind;
 using Generated = v1::JagfeedService;
 
+// gRPC tunes its receive window to the link, which lets it take megabytes of an
+// upload that is only waiting its turn. A server with little memory fixes a
+// small window instead, and so takes only about a message of an upload for each
+// round trip.
+constexpr int64_t kMemoryForTunedWindows = int64_t{4} << 30;
+constexpr int kTunedWindow = 8 << 20;
+constexpr int kSmallWindow = 256 << 10;
+
 std::string PathOf(const std::string& method) {
   return absl::StrCat("/", Generated::service_full_name(), "/", method);
 }
@@ -76,9 +84,10 @@ class Handlers final
            HandOver& hand_over, Metrics& metrics)
       : gate_(gate),
         engine_(engine),
-        resources_{metrics, workers_, options.max_streams,
-                   std::clamp<int64_t>(memory_ / 4096, 64 << 10, 8 << 20),
-                   MemoryBudget("uploads that wait their turn", memory_ / 4)} {
+        resources_{
+            metrics, workers_, options.max_streams,
+            memory_ < kMemoryForTunedWindows ? kSmallWindow : kTunedWindow,
+            MemoryBudget("uploads that wait their turn", memory_ / 4)} {
     using enum Right;
     AddUnary<v1::CreateDatasetRequest>("CreateDataset", kWrite, writers_);
     AddUnary<v1::PublishDatasetRequest>("PublishDataset", kWrite, writers_);
@@ -142,12 +151,12 @@ class Handlers final
     }
     builder.RegisterService(this).RegisterCallbackGenericService(this);
 
-    // Left to tune itself, gRPC would take megabytes from each upload that
-    // waits.
-    builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
-    builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES,
-                               static_cast<int>(resources_.window_bytes));
-    builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20);
+    if (resources_.window_bytes == kSmallWindow) {
+      builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+      builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES,
+                                 kSmallWindow);
+      builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, kSmallWindow);
+    }
     // This bounds what is still arriving, and gRPC's own health and reflection
     // calls.
     builder.SetResourceQuota(

@@ -37,6 +37,25 @@ TEST(ParallelForTest, RunsEachItemOnceForConcurrentAndNestedCallers) {
   });
 }
 
+TEST(WorkerPoolTest, ALaneThatIsBlockedLeavesThreadsForOthers) {
+  std::latch other_ran(1);
+  std::atomic<int> running = 0;
+  std::atomic<int> done = 0;
+  {
+    WorkerPool pool(4);
+    for (int task = 0; task < 50; ++task) {
+      pool.Run("blocked", [&] {
+        EXPECT_LE(++running, 2);
+        other_ran.wait();
+        --running;
+        ++done;
+      });
+    }
+    pool.Run("other", [&] { other_ran.count_down(); });
+  }
+  EXPECT_EQ(done, 50);
+}
+
 TEST(ParallelForTest, GivesTheErrorOfTheLowestItem) {
   for (int64_t lowest = 0; lowest < 50; ++lowest) {
     const auto work = [lowest](int64_t item) {

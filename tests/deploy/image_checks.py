@@ -16,7 +16,7 @@ import jagfeed
 IMAGE = os.environ["JAGFEED_IMAGE"]
 CONFIG = json.loads(run("buildah", "inspect", "--type=image", IMAGE))["Docker"]["config"]
 HEALTH_CHECK = CONFIG["Healthcheck"]["Test"][1:]
-FILES = {"TLS_CERT": "tls.crt", "TLS_KEY": "tls.key", "TOKEN_FILE": "writers"}
+FILES = {"TLS_CERT": "tls.crt", "TLS_KEY": "tls.key", "WRITE_TOKEN_FILE": "writers"}
 ROWS = [[n] * (n % 7) for n in range(5000)]
 
 

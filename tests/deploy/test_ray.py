@@ -108,6 +108,24 @@ def test_a_failure_keeps_the_old_dataset_and_success_replaces_it(shards, tmp_pat
     assert_each_row_once([shard["d"] for shard in shards])
 
 
+def test_a_write_makes_one_set_and_a_failed_swap_leaves_it_whole(shards, monkeypatch):
+    jagfeed.ray.write(ray.data.range(3, override_num_blocks=3), "d", shards)
+    with refused(ValueError, "part 3 of 3 is missing"):
+        jagfeed.concat(shard["d"] for shard in shards[:2])
+    publish, calls = jagfeed._native.Dataset.publish, []
+
+    def only_the_first(draft):
+        calls.append(draft)
+        if len(calls) > 1:
+            raise jagfeed.errors.UnavailableError("it is away")
+        publish(draft)
+
+    monkeypatch.setattr(jagfeed._native.Dataset, "publish", only_the_first)
+    with refused(ConnectionError, "Every part is stored"):
+        jagfeed.ray.write(numbered(), "d", shards, fields=FIELDS, replace=True)
+    assert sorted(jagfeed.concat(shard["d"] for shard in shards)["id"][:]) == [*range(600)]
+
+
 def test_a_shard_that_cannot_publish_undoes_the_others(shards, tmp_path):
     def take_the_name(table):
         if table["id"][0].as_py() == 0:

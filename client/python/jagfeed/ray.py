@@ -38,7 +38,7 @@ def write(
     concurrency: int | None = None,
     ray_remote_args: Mapping[str, Any] | None = None,
 ) -> list[Dataset]:
-    """Makes a sealed dataset of this name on each shard or, after a failure, on none.
+    """Makes a sealed dataset of this name on each shard. A failure leaves one whole set or none.
 
     Each row is stored once, even if Ray runs a task again. The order of the rows is not kept.
 

@@ -96,7 +96,7 @@ affinity: {{ toJson $values.affinity }}
 {{- $_ := set $settings "JAGFEED_TLS_KEY" "/run/jagfeed/tls/tls.key" -}}
 {{- end -}}
 {{- if $values.tokens.enabled -}}
-{{- $_ := set $settings "JAGFEED_TOKEN_FILE" "/run/jagfeed/tokens/writers" -}}
+{{- $_ := set $settings "JAGFEED_WRITE_TOKEN_FILE" "/run/jagfeed/tokens/writers" -}}
 {{- $_ := set $settings "JAGFEED_READ_TOKEN_FILE" "/run/jagfeed/tokens/readers" -}}
 {{- end -}}
 {{ mergeOverwrite $settings ($values.env | default dict) | toYaml }}

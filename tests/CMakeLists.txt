@@ -31,9 +31,10 @@ function(jagfeed_test_suite folder)
 endfunction()
 
 if(JAGFEED_SANITIZE STREQUAL thread)
-  # TSan cannot see the locks inside the system's gRPC, so it checks only core.
+  # TSan cannot see the locks inside the system's gRPC, so it checks only what uses none.
   jagfeed_test_objects(thread_cases
-    core/crash_test.cc core/store_test.cc core/threads_test.cc)
+    core/crash_test.cc core/store_test.cc core/threads_test.cc
+    server/cache_test.cc ../server/cache.cc)
   target_link_libraries(thread_cases PUBLIC jagfeed_core)
   jagfeed_test_program(thread thread_cases)
   return()

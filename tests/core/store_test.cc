@@ -111,8 +111,8 @@ TEST_F(StoreTest, NoticesAnyTruncatedFile) {
 }
 
 TEST_F(StoreTest, RefusesANewerFormatByName) {
-  std::ofstream(PathOf("manifest")) << "jagfeed format 2\nanything\n";
-  EXPECT_THAT(Open(), Fails(StatusCode::kFailedPrecondition, "version 2"));
+  std::ofstream(PathOf("manifest")) << "jagfeed format 3\nanything\n";
+  EXPECT_THAT(Open(), Fails(StatusCode::kFailedPrecondition, "version 3"));
 }
 
 TEST_F(StoreTest, LocksItsDirectory) {

@@ -1,5 +1,7 @@
 #include "jagfeed/server/cache.h"
 
+#include <array>
+#include <atomic>
 #include <chrono>
 #include <thread>
 
@@ -159,6 +161,41 @@ TEST_F(CacheTest, WakesWhoeverWasTurnedAwayEvenAfterAFailure) {
     return absl::CancelledError();
   }).IgnoreError();
   EXPECT_EQ(waiter->wakes, 1);
+}
+
+// A lost wake-up would hang this.
+TEST_F(CacheTest, ConcurrentCallersAllGetTheirValuesUnderPressure) {
+  struct Waiter final : Caller {
+    bool Gone() const override { return false; }
+    void Wake() override {
+      woken = true;
+      woken.notify_all();
+    }
+    std::atomic<bool> woken = false;
+  };
+  const auto ask = [this](uint64_t key) {
+    return cache_.GetOrMake<Held>({{key}}, [&]() -> absl::StatusOr<Held> {
+      JAGFEED_RETURN_IF_ERROR(Ask({{100 + key % 2}}, absl::OkStatus));
+      JAGFEED_ASSIGN_OR_RETURN(Buffer buffer, Buffer::Allocate(kBlock));
+      buffer.span<uint64_t>()[0] = key;
+      return Held{buffer};
+    });
+  };
+  std::array<std::jthread, 4> threads;
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      for (uint64_t round = 0; round < 500;) {
+        const auto waiter = std::make_shared<Waiter>();
+        const CallerScope scope(waiter);
+        const auto held = ask(round % 7);
+        if (IsPending(held.status())) {
+          waiter->woken.wait(false);
+        } else if (!IsTransient(held.status())) {
+          EXPECT_EQ(Must(held)->buffer.span<uint64_t>()[0], round++ % 7);
+        }
+      }
+    });
+  }
 }
 
 }  // namespace

@@ -84,7 +84,16 @@ absl::StatusOr<TlsFiles> TlsFiles::Read(TlsTexts paths) {
 }
 
 bool TlsFiles::Refresh(absl::FunctionRef<void(const std::string&)> warn) {
-  const absl::StatusOr<TlsFiles> read = Read(paths_);
+  absl::StatusOr<TlsFiles> read = Read(paths_);
+  // Only the first counts, since a chain may end with an expired certificate
+  // that nobody needs.
+  const auto is_current = [](int index, X509* certificate) {
+    return index > 0 ? 1
+                     : X509_cmp_current_time(X509_get0_notAfter(certificate));
+  };
+  if (read.ok() && read->contents_.certificate != contents_.certificate &&
+      !ForEachCertificate(read->contents_.certificate, is_current))
+    read = InvalidArgument(Quoted(paths_.certificate), " has expired");
   const bool same_outcome =
       std::exchange(last_reading_, read.status()) == read.status();
   if (read.ok())

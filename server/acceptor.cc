@@ -1,4 +1,5 @@
 #include "jagfeed/server/acceptor.h"
+#include "spdlog/spdlog.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -26,7 +27,8 @@ struct Silent {
 
 // Takes some of the connections that are waiting. `silent` has the oldest
 // first.
-void AcceptSome(const Descriptor& listener, std::deque<Silent>& silent) {
+void AcceptSome(const Descriptor& listener, std::deque<Silent>& silent,
+                Clock::time_point& next_warning) {
   constexpr int kReservedFraction = 8;
   for (int left = 16; left > 0; --left) {
     Descriptor peer(accept4(listener.get(), nullptr, nullptr,
@@ -42,8 +44,13 @@ void AcceptSome(const Descriptor& listener, std::deque<Silent>& silent) {
       silent.pop_front();
       peer = Descriptor(fcntl(peer.get(), F_DUPFD_CLOEXEC, 0));
     }
-    if (peer.valid() && !peer.IsInLast(kReservedFraction))
+    if (peer.valid() && !peer.IsInLast(kReservedFraction)) {
       silent.push_back({std::move(peer), Clock::now() + kPatience});
+    } else if (Clock::now() > next_warning) {
+      next_warning = Clock::now() + std::chrono::minutes(1);
+      spdlog::warn(
+          "refusing connections for lack of descriptors; raise `ulimit -n`");
+    }
   }
 }
 
@@ -62,6 +69,7 @@ Acceptor::~Acceptor() {
 
 void Acceptor::Run() const {
   constexpr int kSweepMs = 1000;
+  Clock::time_point next_warning = Clock::time_point::min();
   for (std::deque<Silent> silent;;) {
     std::vector<pollfd> watched = {{listener_.get(), POLLIN, 0}};
     for (const Silent& peer : silent)
@@ -76,7 +84,7 @@ void Acceptor::Run() const {
     std::erase_if(silent, [now](const Silent& peer) {
       return !peer.socket.valid() || peer.expiry < now;
     });
-    if (watched[0].revents != 0) AcceptSome(listener_, silent);
+    if (watched[0].revents != 0) AcceptSome(listener_, silent, next_warning);
   }
 }
 

@@ -84,6 +84,18 @@ Cache::Value Cache::GetOrMake(std::type_index type, const Key& key,
     entry.making->AddCurrentCaller();
     return Pending();
   }
+  // A value that is made for another, or is uploaded, takes no thread of its
+  // own from the pool.
+  const bool takes_thread =
+      !key.uploaded &&
+      dynamic_cast<Making*>(Caller::Current().get()) == nullptr;
+  if (takes_thread && makers_ == kMostMaking) {
+    entries_.erase(place);
+    if (Caller::Current() != nullptr)
+      would_be_makers_.push_back(Caller::Current());
+    return Pending();
+  }
+  makers_ += takes_thread ? 1 : 0;
   const auto making = std::make_shared<Making>();
   entry = {key, making};
   lock.unlock();
@@ -106,14 +118,18 @@ Cache::Value Cache::GetOrMake(std::type_index type, const Key& key,
     while (entries_.size() > kMostEntries &&
            EvictOne(/*must_hold_memory=*/false, evicted)) {
     }
-    entry = {key, nullptr, value, made.ok() && made->holds_memory,
+    entry = {key, nullptr, value, made.ok() ? made->bytes : 0,
              Clock::now() - start};
     Touch(entry);
   } else {
     entries_.erase(place);
   }
+  makers_ -= takes_thread ? 1 : 0;
+  std::vector<std::shared_ptr<Caller>> next_makers;
+  if (takes_thread) next_makers.swap(would_be_makers_);
   lock.unlock();
   making->WakeAll();
+  for (const auto& caller : next_makers) caller->Wake();
   return value;
 }
 
@@ -134,10 +150,20 @@ void Cache::RemoveStore(const std::string& id) {
   }
 }
 
-bool Cache::ReleaseSome() {
+bool Cache::ReleaseSome(int64_t shortfall) {
   Evicted evicted;
   const std::lock_guard lock(mutex_);
-  return EvictOne(/*must_hold_memory=*/true, evicted);
+  // Entries may share buffers, so this is only the most that could be freed.
+  int64_t idle_bytes = 0;
+  for (const auto& [key, entry] : entries_)
+    idle_bytes += IsIdle(entry) ? entry.bytes : 0;
+  return idle_bytes >= shortfall &&
+         EvictOne(/*must_hold_memory=*/true, evicted);
+}
+
+bool Cache::IsIdle(const Entry& entry) {
+  return entry.making == nullptr &&
+         (!entry.value.ok() || entry.value->use_count() == 1);
 }
 
 void Cache::Touch(Entry& entry) const {
@@ -166,9 +192,7 @@ bool Cache::EvictOne(bool must_hold_memory, Evicted& evicted) {
   auto victim = entries_.end();
   for (auto place = entries_.begin(); place != entries_.end(); ++place) {
     const Entry& entry = place->second;
-    const bool in_use = entry.making != nullptr ||
-                        (entry.value.ok() && entry.value->use_count() > 1);
-    if (in_use || (must_hold_memory && !entry.holds_memory)) continue;
+    if (!IsIdle(entry) || (must_hold_memory && entry.bytes == 0)) continue;
     if (victim == entries_.end() || rank(entry) < rank(victim->second))
       victim = place;
   }

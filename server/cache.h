@@ -30,12 +30,11 @@ bool IsPending(const absl::Status& status);
 // Keeps views, plans and uploaded lists, which were costly to make and can be
 // made again. Thread-safe.
 //
-// It has no size of its own. It keeps whatever fits Buffer's budget, and gives
-// entries up when an allocation needs their memory. It never gives up an entry
-// that is in use, since that would free nothing. Among the rest it follows
-// GreedyDual (Young, 1994): an entry is worth the time that it took to make,
-// and loses worth as others are evicted, until it is used again. So many quick
-// views do not push out one slow plan.
+// It keeps up to kMostEntries, in whatever room Buffer's budget has, and evicts
+// entries when an allocation needs their memory. It evicts only those that are
+// not in use, and follows GreedyDual (Young, 1994): an entry is worth the time
+// that it took to make, and loses worth as others are evicted, until it is used
+// again. So many quick views do not push out one slow plan.
 //
 // No thread ever waits here. A caller that asks for what another is making is
 // turned away, and woken later to ask again. A thousand ranks can thus wait for
@@ -43,6 +42,9 @@ bool IsPending(const absl::Status& status);
 class Cache final : public MemoryBudget::Reclaimer {
  public:
   static constexpr size_t kMostEntries = 1024;
+  // While this many callers are making values, others that would start to are
+  // turned away too, so that some threads stay free for what is cached.
+  static constexpr int kMostMaking = 12;
 
   struct Key {
     Digest digest;
@@ -73,8 +75,10 @@ class Cache final : public MemoryBudget::Reclaimer {
         const auto value,
         GetOrMake(typeid(T), key, [&]() -> absl::StatusOr<Made> {
           JAGFEED_ASSIGN_OR_RETURN(T made, make());
-          const bool holds_memory = !made.memory().empty();
-          return Made{std::make_shared<T>(std::move(made)), holds_memory};
+          int64_t bytes = 0;
+          for (const Buffer& buffer : made.memory())
+            bytes += Buffer::Footprint(buffer.size());
+          return Made{std::make_shared<T>(std::move(made)), bytes};
         }));
     return std::static_pointer_cast<const T>(value);
   }
@@ -84,7 +88,7 @@ class Cache final : public MemoryBudget::Reclaimer {
   void AddStore(const std::string& id);
   void RemoveStore(const std::string& id);
 
-  bool ReleaseSome() override;
+  bool ReleaseSome(int64_t shortfall) override;
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -93,17 +97,18 @@ class Cache final : public MemoryBudget::Reclaimer {
 
   struct Made {
     std::shared_ptr<const void> value;
-    bool holds_memory = false;
+    int64_t bytes = 0;
   };
   struct Entry {
     Key key;
     std::shared_ptr<Making> making;  // Null once the members below are set.
     Value value = nullptr;
-    bool holds_memory = false;
+    int64_t bytes = 0;
     Clock::duration cost = {};
     Clock::duration worth = {};
     Clock::time_point last_used = {};
   };
+  static bool IsIdle(const Entry& entry);
   using Entries = std::map<std::pair<std::type_index, Digest>, Entry>;
   // Entries that have been removed, to be destroyed after mutex_ is released.
   using Evicted = std::vector<Entries::node_type>;
@@ -121,6 +126,8 @@ class Cache final : public MemoryBudget::Reclaimer {
                       // Buffer.
   Entries entries_;
   std::set<std::string> stores_;
+  int makers_ = 0;
+  std::vector<std::shared_ptr<Caller>> would_be_makers_;
   Clock::duration evicted_worth_ = {};  // The most that an evicted entry had.
 };
 

@@ -60,7 +60,7 @@ class RunningCall final : public Reactor,
     return true;
   }
 
-  bool Gone() const override { return gone_.load(std::memory_order_relaxed); }
+  bool Gone() const override { return absence_.Lasts(cancelled_); }
 
   void Wake() override {
     std::unique_lock lock(mutex_);
@@ -151,7 +151,7 @@ class RunningCall final : public Reactor,
   void RunHandler() {
     const CallerScope scope(shared_from_this());
     OpenedReply opened =
-        Gone() ? absl::CancelledError() : method_.open(request_, *this);
+        cancelled_ ? absl::CancelledError() : method_.open(request_, *this);
     if (IsPending(opened.status())) return Park();
     request_.Clear();
     if (!opened.ok()) return End(opened.status());
@@ -204,7 +204,7 @@ class RunningCall final : public Reactor,
   // one.
   void Join() {
     if (--in_progress_ > 0) return;
-    if (!connected_ || Gone()) return End(absl::CancelledError());
+    if (!connected_ || cancelled_) return End(absl::CancelledError());
     if (made_.value_or(false)) return Send();
     End(made_.status());
   }
@@ -247,7 +247,8 @@ class RunningCall final : public Reactor,
   }
 
   void OnCancel() override {
-    gone_ = true;
+    cancelled_ = true;
+    absence_.Lasts(true);  // This starts its clock.
     Wake();
   }
 
@@ -270,7 +271,8 @@ class RunningCall final : public Reactor,
   const std::chrono::steady_clock::time_point start_ =
       std::chrono::steady_clock::now();
   std::shared_ptr<RunningCall> self_;  // Set until gRPC is done with the call.
-  std::atomic<bool> gone_ = false;
+  std::atomic<bool> cancelled_ = false;
+  mutable Absence absence_;
 
   // What the call has taken of the resources.
   std::atomic<int64_t>* counted_in_ = nullptr;

@@ -67,7 +67,7 @@ struct Method {
   // Handles the first request. If it returns a status that IsPending, it is
   // called again later, so it must not have changed anything.
   std::function<OpenedReply(const grpc::ByteBuffer& request, Call& call)> open;
-  // For an upload: its lane in the pool.
+  // If set, gives the call's lane in the pool.
   std::function<std::string(grpc::ByteBuffer request)> lane = {};
 };
 

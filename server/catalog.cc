@@ -195,6 +195,7 @@ absl::Status Catalog::Publish(const std::string& name,
 absl::Status Catalog::Drop(const std::string& name,
                            const std::string& instance) {
   const std::lock_guard volume_lock(volume_mutex_);
+  JAGFEED_RETURN_IF_ERROR(CheckVolume());
   if (FindDraft(name, instance)) return DropDraft(name);
   if (absl::Status found = Find(name, instance).status();
       absl::IsNotFound(found))
@@ -249,23 +250,45 @@ absl::Status Catalog::Scan() {
       if (!read_only()) JAGFEED_RETURN_IF_ERROR(volume_->Remove(name));
       continue;
     }
-    const std::optional<Opened> old = FindFolder(name);
-    const std::optional<File::Stamp> before = Store::StampOf(*volume_, name);
-    // One that is open stays so while the volume cannot be read.
-    if (old && old->store.ok() && (!before || before == old->stamp)) continue;
-    const Entry entry = Store::Open(*volume_, name);
-    const std::optional<File::Stamp> after = Store::StampOf(*volume_, name);
-    // If the writer changed it meanwhile, its files might be of two datasets.
-    if (read_only() && entry.ok() && after != before) continue;
-    if (entry.ok() || !old || entry.status() != old->store.status())
-      LogOpening(name, entry);
-    Replace(name, Opened{entry, after});
+    ScanFolder(name);
   }
   // This comes last, so that a successor stays until it has its new name.
   for (const std::string& name : Folders()) {
-    if (!names.contains(name)) Replace(name, std::nullopt);
+    if (!names.contains(name)) ScanFolder(name);
   }
   return absl::OkStatus();
+}
+
+void Catalog::ScanFolder(const std::string& folder) {
+  const std::optional<Opened> old = FindFolder(folder);
+  const std::optional<File::Stamp> before = Store::StampOf(*volume_, folder);
+  if (!before && !volume_->Contains(folder))
+    return Replace(folder, std::nullopt);
+  // One that is open stays so while the volume cannot be read.
+  if (old && old->store.ok() &&
+      (!before || (before == old->stamp && (*old->store)->CheckInPlace().ok())))
+    return;
+  const Entry entry = Store::Open(*volume_, folder);
+  const std::optional<File::Stamp> after = Store::StampOf(*volume_, folder);
+  // If the writer changed it meanwhile, its files might be of two datasets.
+  if (read_only() && after != before) return;
+  // A folder that moved meanwhile seems to lack files.
+  if (old && old->store.ok() && absl::IsDataLoss(entry.status()) &&
+      before == old->stamp)
+    return;
+  if (entry.ok() || !old || entry.status() != old->store.status())
+    LogOpening(folder, entry);
+  Replace(folder, Opened{entry, after});
+}
+
+void Catalog::Refresh(const std::string& name) {
+  if (!read_only() || !CheckDatasetName(name).ok() || !CheckVolume().ok())
+    return;
+  const std::lock_guard volume_lock(volume_mutex_);
+  // In this order, a successor that is published meanwhile is found under one
+  // name or the other.
+  ScanFolder(kSuccessorPrefix + name);
+  ScanFolder(name);
 }
 
 void Catalog::Replace(const std::string& folder,

@@ -56,6 +56,11 @@ class Catalog {
       std::function<void(const std::string& store_id, bool present)>;
   void Watch(Watcher watcher);
 
+  // On a read-only volume, opens what has changed under the name since the last
+  // scan. The shards of a set then agree without waiting for their replicas'
+  // next scans.
+  void Refresh(const std::string& name);
+
   // If this very instance exists already, returns it.
   Entry Create(const std::string& name, NewDataset dataset);
 
@@ -106,6 +111,7 @@ class Catalog {
   // These need volume_mutex_.
   // Opens what is new or changed on the volume.
   absl::Status Scan();
+  void ScanFolder(const std::string& folder);
   // Puts `next`, or nothing, in the place of what the catalog has for the
   // folder.
   void Replace(const std::string& folder, const std::optional<Opened>& next);

@@ -106,15 +106,15 @@ absl::Status CheckFlags(const ServerOptions& server) {
   // A deployment that relies on the variable's old meaning must not start open
   // to all.
   const char* clients_token = std::getenv("JAGFEED_TOKEN_FILE");
-  if (clients_token != nullptr && *clients_token != 0 &&
-      !server.listen.empty() && server.token_file.empty() &&
-      server.read_token_file.empty()) {
-    return InvalidArgument(
-        "JAGFEED_TOKEN_FILE is a client's token, and the server does not read "
-        "it; give the server its tokens with "
-        "JAGFEED_WRITE_TOKEN_FILE or JAGFEED_READ_TOKEN_FILE, or unset it to "
-        "run with none");
-  }
+  if (clients_token == nullptr || *clients_token == 0 ||
+      server.listen.empty() || !server.token_file.empty())
+    return absl::OkStatus();
+  constexpr const char* kUnread =
+      "JAGFEED_TOKEN_FILE is a client's token, and the server does not read "
+      "it; give the server its writers' tokens in JAGFEED_WRITE_TOKEN_FILE";
+  if (server.read_token_file.empty())
+    return InvalidArgument(kUnread, ", or unset it to run with no tokens");
+  spdlog::warn("no token may write: {}", kUnread);
   return absl::OkStatus();
 }
 

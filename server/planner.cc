@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
-#include <chrono>
 #include <utility>
 
 #include "jagfeed/core/base/caller.h"
@@ -18,6 +16,11 @@ struct HeldPlan {
   std::shared_ptr<const EpochPlan> plan;
 };
 
+struct HeldStats {
+  static std::vector<Buffer> memory() { return {}; }
+  PlanStats stats;
+};
+
 // Records that a view's rows fit a layout.
 struct Checked {
   static std::vector<Buffer> memory() { return {}; }
@@ -28,18 +31,12 @@ class Streams final : public Caller {
  public:
   explicit Streams(std::weak_ptr<const void> held) : held_(std::move(held)) {}
 
-  bool Gone() const override {
-    // This gives a rank whose epoch has ended the time to ask for the next.
-    constexpr std::chrono::milliseconds kGrace{500};
-    const auto now = std::chrono::steady_clock::now();
-    if (!held_.expired()) last_seen_ = now;
-    return now - last_seen_.load() > kGrace;
-  }
+  bool expired() const { return held_.expired(); }
+  bool Gone() const override { return absence_.Lasts(held_.expired()); }
 
  private:
   const std::weak_ptr<const void> held_;
-  mutable std::atomic<std::chrono::steady_clock::time_point> last_seen_ =
-      std::chrono::steady_clock::now();
+  mutable Absence absence_;
 };
 
 absl::Status CheckRows(const ResolvedView& view, const BatchLayout& layout,
@@ -147,6 +144,20 @@ absl::StatusOr<PlannedEpoch> Planner::Plan(const CheckedEpoch& epoch) const {
   return planned;
 }
 
+absl::StatusOr<PlanStats> Planner::Stats(const CheckedEpoch& epoch,
+                                         const EpochPlan& whole) const {
+  JAGFEED_RETURN_IF_ERROR(epoch.resolved.view->CheckScannable());
+  Cache::Key key = KeyOfPlan(epoch, 0);
+  key.series.reset();
+  const auto count = [&]() -> absl::StatusOr<HeldStats> {
+    JAGFEED_ASSIGN_OR_RETURN(const PlanStats stats, PlanStats::Of(whole));
+    return HeldStats{stats};
+  };
+  JAGFEED_ASSIGN_OR_RETURN(const auto held,
+                           cache_.GetOrMake<HeldStats>(key, count));
+  return held->stats;
+}
+
 std::shared_ptr<const void> Planner::PlanAhead(
     const EpochSpec& epoch, const CheckedEpoch& checked) const {
   constexpr int64_t kFewestRows = 1 << 16;
@@ -165,7 +176,7 @@ std::shared_ptr<const void> Planner::PlanAhead(
   next.number = checked.start.epoch + 1;
   background_.Run([this, next = std::move(next),
                    streams = std::make_shared<Streams>(held)] {
-    if (streams->Gone()) return;
+    if (streams->expired()) return;
     const CallerScope scope(streams);
     // The ranks learn of any failure when they ask.
     if (const auto checked = Check(next); checked.ok())

@@ -10,6 +10,7 @@
 #include "jagfeed/core/base/worker_pool.h"
 #include "jagfeed/core/plan/epoch_plan.h"
 #include "jagfeed/core/plan/epoch_spec.h"
+#include "jagfeed/core/plan/plan_stats.h"
 #include "jagfeed/server/cache.h"
 #include "jagfeed/server/resolver.h"
 
@@ -47,6 +48,9 @@ class Planner {
 
   absl::StatusOr<CheckedEpoch> Check(const EpochSpec& epoch) const;
   absl::StatusOr<PlannedEpoch> Plan(const CheckedEpoch& epoch) const;
+  // `whole` is the epoch's whole plan.
+  absl::StatusOr<PlanStats> Stats(const CheckedEpoch& epoch,
+                                  const EpochPlan& whole) const;
 
   // If the epoch is costly, starts to plan the one after it in the background,
   // so that trainers need not wait between the two. Each stream of the epoch

@@ -3,11 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "google/protobuf/io/coded_stream.h"
-#include "grpcpp/support/proto_buffer_reader.h"
 #include "jagfeed/core/base/arithmetic.h"
-#include "jagfeed/core/base/caller.h"
-#include "jagfeed/core/base/limits.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/proto/column_pieces.h"
 #include "spdlog/spdlog.h"
@@ -72,7 +68,7 @@ absl::StatusOr<v1::PushResponse> ReceivePush(
       JAGFEED_RETURN_IF_ERROR(add(next, appender));
       JAGFEED_ASSIGN_OR_RETURN(more, reader.Read(next));
     }
-    return CheckCallerPresent();
+    return absl::OkStatus();
   };
   JAGFEED_ASSIGN_OR_RETURN(const Commit commit,
                            store->Push(first.push_id(), write));
@@ -85,19 +81,6 @@ absl::StatusOr<v1::PushResponse> ReceivePush(
     metrics.pushed_bytes.Increment(static_cast<double>(bytes));
   }
   return response;
-}
-
-std::string DatasetOfPush(grpc::ByteBuffer first) {
-  constexpr uint32_t kDatasetTag =
-      v1::PushRequest::kDatasetFieldNumber << 3 | 2;
-  grpc::ProtoBufferReader bytes(&first);
-  google::protobuf::io::CodedInputStream in(&bytes);
-  std::string name;
-  uint32_t size = 0;
-  const bool found = in.ReadTag() == kDatasetTag && in.ReadVarint32(&size) &&
-                     size <= kMaxNameBytes &&
-                     in.ReadString(&name, static_cast<int>(size));
-  return found ? name : "";
 }
 
 absl::StatusOr<v1::PutPositionsResponse> ReceivePositions(

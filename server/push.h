@@ -5,7 +5,6 @@
 #define JAGFEED_SERVER_PUSH_H_
 
 #include <chrono>
-#include <string>
 
 #include "absl/status/statusor.h"
 #include "jagfeed/server/call.h"
@@ -21,10 +20,6 @@ absl::StatusOr<v1::PushResponse> ReceivePush(const v1::PushRequest& first,
                                              Call& call, const Catalog& catalog,
                                              Metrics& metrics,
                                              std::chrono::milliseconds timeout);
-
-// The dataset that a serialised PushRequest names, found without parsing its
-// rows. It is empty if the name is not the first field.
-std::string DatasetOfPush(grpc::ByteBuffer first);
 
 // Reads the rest of a PutPositions call, and keeps the list.
 absl::StatusOr<v1::PutPositionsResponse> ReceivePositions(

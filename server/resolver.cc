@@ -79,6 +79,7 @@ absl::StatusOr<Resolved> Resolver::ResolveJoin(
     identities.push_back({part->identity, part->view->rows()});
     std::ranges::move(part->tables, std::back_inserter(whole.tables));
     std::ranges::move(part->stores, std::back_inserter(whole.stores));
+    whole.parts.merge(part->parts);
     whole.agreed &= part->agreed;
   }
   whole.identity = Identity::Of(identities, join.mix, epoch);
@@ -112,13 +113,14 @@ absl::StatusOr<Resolved> Resolver::ResolveDataset(
   }
   snapshot.rows = rows;
   const Manifest& manifest = *snapshot.manifest;
-  return Resolved{
+  Resolved resolved = {
       std::make_shared<ResolvedView>(snapshot),
       Identity::Of(TableVersion{manifest.schema, rows, snapshot.Fingerprint()}),
       {{manifest.instance, rows, snapshot.Fingerprint()}},
       {store->id()},
-      agreed,
-      manifest.part};
+      agreed};
+  if (manifest.part) resolved.parts[view.name] = *manifest.part;
+  return resolved;
 }
 
 absl::StatusOr<Resolved> Resolver::ResolveOutline(

@@ -2,6 +2,7 @@
 #define JAGFEED_SERVER_RESOLVER_H_
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -36,7 +37,8 @@ struct Resolved {
   // Whether every client that describes this view gets the same rows, whenever
   // it does so.
   bool agreed = true;
-  std::optional<ShardPart> part = {};  // Of its dataset, unless it is a join.
+  // By name, for those of its datasets that are parts of sets.
+  std::map<std::string, ShardPart> parts = {};
 };
 
 // Turns ViewSpecs into rows. It caches each prefix of a view's operations, so a

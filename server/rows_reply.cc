@@ -26,8 +26,7 @@ class RowsReply final : public Reply {
   wire::RowEncoder encoder_;
 };
 
-// Two empty messages. The client gives credit for just the first, so the call
-// stays open.
+// Empty messages without end, of which the client asks for one now and then.
 class HoldReply final : public Reply {
  public:
   explicit HoldReply(std::shared_ptr<const void> held)
@@ -36,12 +35,11 @@ class HoldReply final : public Reply {
   absl::StatusOr<bool> Next(int64_t /*bytes*/,
                             grpc::ByteBuffer& message) override {
     message = wire::Serialize(v1::StreamRowsResponse());
-    return ++made_ <= 2;
+    return true;
   }
 
  private:
   const std::shared_ptr<const void> held_;
-  int made_ = 0;
 };
 
 // Finds the rows that a request is for, and describes them in `header`.

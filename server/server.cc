@@ -126,6 +126,7 @@ class RunningServer final : public Server {
     Buffer::Budget().set_limit(options.working_memory > 0
                                    ? options.working_memory
                                    : UsableMemory() / 5);
+    Buffer::Budget().set_advice("; see --working-memory");
     JAGFEED_ASSIGN_OR_RETURN(auto volume, OpenVolume(options));
     JAGFEED_ASSIGN_OR_RETURN(
         catalog_,

@@ -6,8 +6,11 @@
 #include <thread>
 #include <utility>
 
+#include "google/protobuf/io/coded_stream.h"
 #include "grpcpp/generic/async_generic_service.h"
 #include "grpcpp/resource_quota.h"
+#include "grpcpp/support/proto_buffer_reader.h"
+#include "jagfeed/core/base/limits.h"
 #include "jagfeed/core/base/memory_budget.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/proto/convert.h"
@@ -50,6 +53,21 @@ std::string DatasetOf(const auto& request) {
   }
 }
 
+// The same for a serialised request whose field 1 is the dataset, without
+// parsing the rest, which may be large. It is empty unless that field comes
+// first.
+std::string LeadingName(grpc::ByteBuffer request) {
+  constexpr uint32_t kFirstText = 1 << 3 | 2;
+  grpc::ProtoBufferReader bytes(&request);
+  google::protobuf::io::CodedInputStream in(&bytes);
+  std::string name;
+  uint32_t size = 0;
+  const bool found = in.ReadTag() == kFirstText && in.ReadVarint32(&size) &&
+                     size <= kMaxNameBytes &&
+                     in.ReadString(&name, static_cast<int>(size));
+  return found ? name : "";
+}
+
 class OneMessage final : public Reply {
  public:
   explicit OneMessage(const google::protobuf::MessageLite& message)
@@ -89,13 +107,15 @@ class Handlers final
             memory_ < kMemoryForTunedWindows ? kSmallWindow : kTunedWindow,
             MemoryBudget("uploads that wait their turn", memory_ / 4)} {
     using enum Right;
-    AddUnary<v1::CreateDatasetRequest>("CreateDataset", kWrite, writers_);
-    AddUnary<v1::PublishDatasetRequest>("PublishDataset", kWrite, writers_);
-    AddUnary<v1::SealDatasetRequest>("SealDataset", kWrite, writers_);
-    AddUnary<v1::MoveDatasetRequest>("MoveDataset", kWrite, writers_);
-    AddUnary<v1::DropDatasetRequest>("DropDataset", kWrite, writers_);
+    AddUnary<v1::CreateDatasetRequest>("CreateDataset", kWrite, namers_);
+    AddUnary<v1::PublishDatasetRequest>("PublishDataset", kWrite, namers_);
+    AddUnary<v1::SealDatasetRequest>("SealDataset", kWrite, writers_).lane =
+        LeadingName;
+    AddUnary<v1::MoveDatasetRequest>("MoveDataset", kWrite, writers_).lane =
+        LeadingName;
+    AddUnary<v1::DropDatasetRequest>("DropDataset", kWrite, namers_);
     AddUnary<v1::ListDatasetsRequest>("ListDatasets", kRead, workers_);
-    AddUnary<v1::DescribeDatasetRequest>("DescribeDataset", kRead, workers_);
+    AddUnary<v1::DescribeDatasetRequest>("DescribeDataset", kRead, planners_);
     AddUnary<v1::DescribeViewRequest>("DescribeView", kRead, planners_);
     AddUnary<v1::PlanEpochRequest>("PlanEpoch", kRead, planners_);
     AddStream<v1::ShuffleRequest>("Shuffle");
@@ -127,13 +147,12 @@ class Handlers final
                            return ReceivePush(first, call, engine.catalog,
                                               metrics, timeout);
                          })
-        .lane = DatasetOfPush;
-    Add<v1::PutPositionsRequest>("PutPositions", Kind::kUpload, kRead, writers_,
-                                 [&, timeout](const auto& first, Call& call) {
-                                   return ReceivePositions(
-                                       first, call, engine.resolver, timeout);
-                                 })
-        .lane = [](const grpc::ByteBuffer&) { return "/positions"; };
+        .lane = LeadingName;
+    Add<v1::PutPositionsRequest>(
+        "PutPositions", Kind::kUpload, kRead, receivers_,
+        [&, timeout](const auto& first, Call& call) {
+          return ReceivePositions(first, call, engine.resolver, timeout);
+        });
 
     methods_[wire::kPingMethod] = {
         "Ping", Kind::kPing, std::nullopt, &workers_,
@@ -198,11 +217,11 @@ class Handlers final
     return methods_[PathOf(name)] = {name, kind, needs, &pool, open};
   }
   template <typename Request>
-  void AddUnary(const std::string& name, Right needs, WorkerPool& pool) {
-    Add<Request>(name, Kind::kUnary, needs, pool,
-                 [this](const Request& request, Call&) {
-                   return Answer(engine_, request);
-                 });
+  Method& AddUnary(const std::string& name, Right needs, WorkerPool& pool) {
+    return Add<Request>(name, Kind::kUnary, needs, pool,
+                        [this](const Request& request, Call&) {
+                          return Answer(engine_, request);
+                        });
   }
   template <typename Request>
   void AddStream(const std::string& name) {
@@ -222,12 +241,15 @@ class Handlers final
   // slow work of one kind holds up no other. These make messages, and answer
   // what takes no time. There are more than the cores of a small machine,
   // because a gather may wait for the disk.
-  WorkerPool workers_{std::max(4U, std::thread::hardware_concurrency())};
-  // These resolve views and plan epochs, which may take minutes.
-  WorkerPool planners_{16};
-  // These wait for uploads and for the disk. One dataset's pushes take at most
-  // half.
+  WorkerPool workers_{std::clamp(std::thread::hardware_concurrency(), 4U, 32U)};
+  // These open reads. Most may be making views and plans, which can take
+  // minutes, and the rest serve what is cached.
+  WorkerPool planners_{Cache::kMostMaking + 4};
+  // These wait for a dataset's tail, for uploads and for the disk. One dataset
+  // takes at most half.
   WorkerPool writers_{32};
+  WorkerPool namers_{2};     // These create, publish and drop.
+  WorkerPool receivers_{4};  // These receive lists of positions.
 };
 
 }  // namespace

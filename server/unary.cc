@@ -86,6 +86,7 @@ absl::StatusOr<v1::ListDatasetsResponse> Answer(
 
 absl::StatusOr<v1::DescribeDatasetResponse> Answer(
     Engine& engine, const v1::DescribeDatasetRequest& request) {
+  engine.catalog.Refresh(request.name());
   JAGFEED_ASSIGN_OR_RETURN(
       const auto store,
       engine.catalog.FindOrDraft(request.name(), request.instance()));
@@ -132,7 +133,8 @@ absl::StatusOr<v1::DescribeViewResponse> Answer(
     response.add_snapshot_rows(table.rows.value_or(0));
     response.add_fingerprints(table.fingerprint.value_or(0));
   }
-  if (resolved.part) *response.mutable_part() = wire::ToProto(*resolved.part);
+  for (const auto& [name, part] : resolved.parts)
+    (*response.mutable_parts())[name] = wire::ToProto(part);
   if (request.with_outline()) {
     JAGFEED_ASSIGN_OR_RETURN(const OutlineSpec outline,
                              engine.resolver.OutlineOf(resolved));
@@ -170,8 +172,8 @@ absl::StatusOr<v1::PlanEpochResponse> Answer(
   response.set_steps_left(
       planned.rest->StepsFrom(response.cursor().position()));
   if (request.with_stats()) {
-    JAGFEED_RETURN_IF_ERROR(epoch.resolved.view->CheckScannable());
-    JAGFEED_ASSIGN_OR_RETURN(const PlanStats stats, PlanStats::Of(plan));
+    JAGFEED_ASSIGN_OR_RETURN(const PlanStats stats,
+                             engine.planner.Stats(epoch, plan));
     *response.mutable_stats() = wire::ToProto(stats);
   }
   return response;

@@ -21,6 +21,31 @@ absl::StatusOr<Dataset> MakeHandle(
   return Dataset(std::move(state));
 }
 
+// Replicas are interchangeable, so to name shards as replicas would read one
+// part at random.
+absl::Status CheckNotShards(const internal::Connection& connection,
+                            const v1::DescribeDatasetRequest& request,
+                            const v1::ShardPart& part) {
+  for (const auto& link : connection.Links()) {
+    if (link->lost()) continue;
+    v1::DescribeDatasetResponse other;
+    const absl::Status status =
+        link->Ask("DescribeDataset", request, other, connection.interrupt());
+    if (absl::IsCancelled(status)) return status;
+    connection.NoteFailure(*link, status);
+    const v1::ShardPart& its = other.dataset().part();
+    if (status.ok() && its.load_id() == part.load_id() &&
+        its.index() != part.index()) {
+      return InDataset(
+          FailedPrecondition(Quoted(connection.address()),
+                             " names shards, not replicas; connect to each, "
+                             "and concat their parts"),
+          request.name());
+    }
+  }
+  return absl::OkStatus();
+}
+
 using Connections =
     std::map<std::string, std::shared_ptr<const internal::Connection>>;
 
@@ -82,7 +107,12 @@ absl::StatusOr<Dataset> Client::Create(const std::string& name,
   v1::CreateDatasetResponse response;
   JAGFEED_RETURN_IF_ERROR(
       connection_->Change("CreateDataset", request, response));
-  return MakeHandle(connection_, response.dataset());
+  JAGFEED_ASSIGN_OR_RETURN(Dataset dataset,
+                           MakeHandle(connection_, response.dataset()));
+  if (response.dataset().has_part() == options.part.has_value()) return dataset;
+  dataset.Drop().IgnoreError();
+  return FailedPrecondition("the server at ", Quoted(connection_->address()),
+                            " is too old to hold a part of a set; upgrade it");
 }
 
 absl::StatusOr<Dataset> Client::Open(const std::string& name) const {
@@ -91,6 +121,9 @@ absl::StatusOr<Dataset> Client::Open(const std::string& name) const {
   v1::DescribeDatasetResponse response;
   JAGFEED_RETURN_IF_ERROR(
       connection_->Ask("DescribeDataset", request, response));
+  if (connection_->replicated() && response.dataset().has_part())
+    JAGFEED_RETURN_IF_ERROR(
+        CheckNotShards(*connection_, request, response.dataset().part()));
   return MakeHandle(connection_, response.dataset());
 }
 

@@ -57,6 +57,7 @@ absl::StatusOr<DatasetInfo> Dataset::Describe(absl::Duration timeout) const {
                            Device::Parse(dataset.device()));
   DatasetInfo info = {dataset.rows(), dataset.sealed(), dataset.stored_bytes(),
                       device};
+  info.has_successor = dataset.has_successor();
   if (dataset.has_part()) {
     JAGFEED_ASSIGN_OR_RETURN(info.part, wire::FromProto(dataset.part()));
   }

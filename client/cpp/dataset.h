@@ -23,6 +23,7 @@ struct DatasetInfo {
   Device device = {};
   std::optional<ShardPart> part =
       {};  // Set if one load spread it over several servers.
+  bool has_successor = false;  // See Dataset::Stage.
 };
 
 // The row ids [begin, end).

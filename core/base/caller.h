@@ -1,6 +1,8 @@
 #ifndef JAGFEED_CORE_BASE_CALLER_H_
 #define JAGFEED_CORE_BASE_CALLER_H_
 
+#include <atomic>
+#include <chrono>
 #include <memory>
 
 #include "absl/status/status.h"
@@ -24,6 +26,27 @@ class Caller {
   // Tells a caller that was turned away, because another was already doing the
   // same work, that the work has ended and it should ask again.
   virtual void Wake() {}
+};
+
+// Gives a caller that has left a moment to come back before its work is thrown
+// away. A client whose call was reset by a proxy calls again at once, and so
+// does a rank whose epoch has ended. Thread-safe.
+class Absence {
+ public:
+  // Whether `absent`, which never turns false again, was first seen true long
+  // enough ago.
+  bool Lasts(bool absent) {
+    if (!absent) return false;
+    Clock::time_point since = kNever;
+    return !since_.compare_exchange_strong(since, Clock::now()) &&
+           Clock::now() - since > std::chrono::milliseconds(500);
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr Clock::time_point kNever = Clock::time_point::max();
+
+  std::atomic<Clock::time_point> since_ = kNever;
 };
 
 // Makes `caller` the current one on this thread, until the scope ends.

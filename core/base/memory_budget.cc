@@ -51,11 +51,13 @@ absl::Status MemoryBudget::Charge(int64_t bytes) {
   if (TryCharge(bytes)) return absl::OkStatus();
   const std::lock_guard lock(mutex_);
   while (!TryCharge(bytes)) {
-    if (bytes > limit_ ||
-        std::ranges::none_of(reclaimers_, &Reclaimer::ReleaseSome)) {
+    const auto release = [&](Reclaimer* reclaimer) {
+      return reclaimer->ReleaseSome(bytes - (limit_ - used_));
+    };
+    if (bytes > limit_ || std::ranges::none_of(reclaimers_, release)) {
       return ResourceExhausted("out of memory for ", purpose_, ": ", bytes,
                                " more bytes are needed, and ", used(), " of ",
-                               limit(), " are in use");
+                               limit(), " are in use", advice_.load());
     }
   }
   return absl::OkStatus();

@@ -22,9 +22,10 @@ class MemoryBudget {
   // Holds memory that it can do without, as a cache does.
   class Reclaimer {
    public:
-    // Lets go of something, or returns false if it has nothing left. It may run
-    // on any thread that charges the budget, and must not charge it itself.
-    virtual bool ReleaseSome() = 0;
+    // Lets go of something, or returns false if it could not free `shortfall`
+    // bytes in all. It may run on any thread that charges the budget, and must
+    // not charge it itself.
+    virtual bool ReleaseSome(int64_t shortfall) = 0;
 
    protected:
     ~Reclaimer() = default;
@@ -42,6 +43,9 @@ class MemoryBudget {
   int64_t used() const { return used_; }
   int64_t limit() const { return limit_; }
   void set_limit(int64_t limit) { limit_ = limit; }
+  // Sets what each refusal's message ends with, such as the flag that raises
+  // the limit.
+  void set_advice(const char* advice) { advice_ = advice; }
 
   // A reclaimer must be removed before it is destroyed.
   void AddReclaimer(Reclaimer& reclaimer);
@@ -51,6 +55,7 @@ class MemoryBudget {
   bool TryCharge(int64_t bytes);
 
   const std::string purpose_;
+  std::atomic<const char*> advice_ = "";
   std::atomic<int64_t> limit_;
   std::atomic<int64_t> used_ = 0;
   std::mutex mutex_;  // Guards reclaimers_, and is held while they run.

@@ -11,6 +11,13 @@
 namespace jagfeed {
 namespace {
 
+// That of the two tables with an entry for each row, and a little for those of
+// the steps.
+int64_t BytesToPlan(int64_t rows) {
+  return Buffer::Footprint(rows * int64_t{sizeof(Item)}) +
+         Buffer::Footprint(rows * int64_t{sizeof(uint32_t)}) + rows / 16;
+}
+
 class RankSteps final : public StepSource {
  public:
   RankSteps(std::shared_ptr<const EpochPlan> plan, int64_t position,
@@ -38,7 +45,7 @@ absl::Status EpochPlanner::CheckSize(const ResolvedView& view,
     return ResourceExhausted("token budgets, bucketing and packing take up to ",
                              kMaxPlannedRows, " rows, not ", view.rows());
   }
-  const int64_t bytes = view.rows() * int64_t{sizeof(Item) + sizeof(uint32_t)};
+  const int64_t bytes = BytesToPlan(view.rows());
   if (bytes <= Buffer::Budget().limit()) return absl::OkStatus();
   return ResourceExhausted("planning ", view.rows(), " rows takes ", bytes,
                            " bytes of memory, and the server has ",
@@ -52,7 +59,12 @@ absl::StatusOr<std::shared_ptr<const EpochPlan>> EpochPlanner::PlanFrom(
   if (rules_.strategy == Rules::Strategy::kFixed)
     return std::make_shared<FixedPlan>(view_, rules_, epoch_);
   JAGFEED_RETURN_IF_ERROR(CheckSize(*view_, rules_));
-  // This comes first, so that a lack of memory shows before any work is done.
+  // A lack of memory shows before any work is done, and before anything is
+  // evicted in vain.
+  if (const int64_t bytes = BytesToPlan(view_->rows()); !grouping_) {
+    JAGFEED_RETURN_IF_ERROR(Transient(Buffer::Budget().Charge(bytes)));
+    Buffer::Budget().Refund(bytes);
+  }
   JAGFEED_ASSIGN_OR_RETURN(
       Buffer positions,
       Buffer::Allocate((view_->rows() - position) * sizeof(uint32_t)));

@@ -2,6 +2,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include <atomic>
 #include <cerrno>
 #include <map>
 #include <optional>
@@ -63,6 +64,10 @@ class DiskVolume final : public Volume {
   bool read_only() const override { return !lock_; }
 
   absl::Status CheckInPlace() const override {
+    if (half_renamed_)
+      return FailedPrecondition(
+          "the disk failed while a dataset was being published; restart the "
+          "server");
     std::error_code error;
     if (lock_ ? lock_->file->CheckInPlace().ok()
               : fs::is_directory(root_, error))
@@ -73,16 +78,21 @@ class DiskVolume final : public Volume {
 
   bool Contains(const std::string& dataset) override {
     std::error_code error;
-    return fs::exists(fs::symlink_status(Path(dataset, kPublished), error));
+    // A name that cannot be looked up counts as taken.
+    return fs::symlink_status(PathToRead(dataset), error).type() !=
+           fs::file_type::not_found;
   }
 
   absl::StatusOr<std::vector<std::string>> List() override {
-    return Find(kPublished);
+    JAGFEED_ASSIGN_OR_RETURN(std::vector<std::string> names, Find(kPublished));
+    JAGFEED_ASSIGN_OR_RETURN(const auto successors, Find(kSuccessor));
+    names.insert(names.end(), successors.begin(), successors.end());
+    return names;
   }
 
   absl::StatusOr<std::shared_ptr<File>> Open(const std::string& dataset,
                                              const std::string& file) override {
-    return DiskFile::Create(FolderAt(Path(dataset, kPublished)), file,
+    return DiskFile::Create(FolderAt(PathToRead(dataset)), file,
                             read_only() ? O_RDONLY : O_RDWR);
   }
 
@@ -116,8 +126,14 @@ class DiskVolume final : public Volume {
   // Network file systems cannot exchange two folders. So this first step
   // decides, and Recover finishes after a crash.
   absl::Status Rename(const std::string& from, const std::string& to) override {
-    JAGFEED_RETURN_IF_ERROR(Move(Path(from, kPublished), Path(to, kSuccessor)));
-    return Succeed(to);
+    absl::Status status = Move(Path(from, kPublished), Path(to, kSuccessor));
+    if (status.ok()) status = Succeed(to);
+    // A restart would finish the step, and so replace whatever took the name
+    // meanwhile.
+    if (std::error_code error;
+        !status.ok() && fs::exists(Path(to, kSuccessor), error))
+      half_renamed_ = true;
+    return status;
   }
 
   absl::Status Recover() {
@@ -132,6 +148,15 @@ class DiskVolume final : public Volume {
  private:
   fs::path Path(const std::string& dataset, const char* extension) const {
     return root_ / (dataset + extension);
+  }
+
+  // A replica may meet a Rename that is under way, or whose writer has died.
+  fs::path PathToRead(const std::string& dataset) const {
+    std::error_code error;
+    return Path(dataset,
+                read_only() && fs::exists(Path(dataset, kSuccessor), error)
+                    ? kSuccessor
+                    : kPublished);
   }
 
   absl::Status SetAside(const std::string& dataset) {
@@ -189,6 +214,7 @@ class DiskVolume final : public Volume {
 
   const fs::path root_;
   const std::optional<FileLock> lock_;
+  std::atomic<bool> half_renamed_ = false;
   std::map<fs::path, std::weak_ptr<Folder>> folders_;
 };
 

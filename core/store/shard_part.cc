@@ -79,7 +79,8 @@ absl::Status CheckWholeSets(std::span<const JoinedDataset> datasets,
               Describe(first), ", and ", Describe(dataset)),
           dataset.name);
     }
-    if (dataset.part) by_load[dataset.part->load_id].push_back(*dataset.part);
+    if (dataset.part && !dataset.chosen)
+      by_load[dataset.part->load_id].push_back(*dataset.part);
   }
   for (const JoinedDataset& dataset : datasets) {
     if (const auto set = by_load.extract(LoadOf(dataset)))

@@ -29,6 +29,9 @@ struct JoinedDataset {
   std::string name;
   std::string address;  // Of its server, for messages.
   std::optional<ShardPart> part;
+  // Whether an earlier join chose it on purpose, so that only its load is still
+  // to be checked.
+  bool chosen = false;
 };
 
 // Returns FAILED_PRECONDITION, with what is wrong, unless the datasets of each

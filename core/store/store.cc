@@ -115,6 +115,13 @@ std::optional<File::Stamp> Store::StampOf(Volume& volume,
   return stamp.ok() ? std::optional(*stamp) : std::nullopt;
 }
 
+absl::Status Store::CheckInPlace() const {
+  JAGFEED_RETURN_IF_ERROR(log_.file().CheckInPlace());
+  // A new file may get the inode number of one that was closed, but not of one
+  // that is mapped.
+  return tail_.checksums().CheckInPlace();
+}
+
 Store::Store(Tail tail, CommitLog log, const std::vector<Commit>& history,
              absl::StatusOr<std::shared_ptr<Mirror>> mirror,
              std::shared_ptr<Verifier> verifier)

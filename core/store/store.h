@@ -56,7 +56,7 @@ class Store {
   // shares this.
   const std::string& id() const { return id_; }
   // Returns NOT_FOUND if someone has removed or replaced the dataset's folder.
-  absl::Status CheckInPlace() const { return log_.file().CheckInPlace(); }
+  absl::Status CheckInPlace() const;
 
   // The committed rows. Never waits for a push.
   std::shared_ptr<const Snapshot> snapshot() const;

@@ -49,6 +49,7 @@ class Tail {
 
   // The whole rows so far.
   int64_t rows() const { return rows_; }
+  const File& checksums() const { return fingerprints_.file(); }
   const Schema& schema() const { return manifest_->schema; }
   FieldFiles& field(int index) { return fields_[index]; }
 

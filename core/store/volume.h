@@ -19,7 +19,7 @@ class Volume {
  public:
   virtual ~Volume() = default;
 
-  // If so, call only List and Open.
+  // If so, call only the methods down to Open.
   virtual bool read_only() const { return false; }
 
   // Fails if what is written here would not be found after a restart. Unlike
@@ -28,7 +28,8 @@ class Volume {
   // Whether anything has the dataset's name, whoever put it there.
   virtual bool Contains(const std::string& /*dataset*/) { return false; }
 
-  // The published datasets.
+  // The published datasets, in any order. On a read-only volume, one may come
+  // twice.
   virtual absl::StatusOr<std::vector<std::string>> List() = 0;
   virtual absl::StatusOr<std::shared_ptr<File>> Open(
       const std::string& dataset, const std::string& file) = 0;

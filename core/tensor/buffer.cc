@@ -39,7 +39,7 @@ class HostPool final : public BufferPool {
 
 absl::StatusOr<Buffer> Buffer::Allocate(int64_t size) {
   absl::StatusOr<Buffer> buffer = HostPool::Get().Allocate(size);
-  if (buffer.ok() || size > Budget().limit()) return buffer;
+  if (buffer.ok() || Footprint(size) > Budget().limit()) return buffer;
   return Transient(buffer.status());
 }
 

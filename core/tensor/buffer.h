@@ -33,6 +33,8 @@ class Buffer {
   // process may use. A refusal is transient unless the size alone is past the
   // limit.
   static MemoryBudget& Budget();
+  // What Allocate charges for that size, which it rounds up.
+  static int64_t Footprint(int64_t size);
 
   // Wraps memory that the caller keeps alive, to pass to code that only reads.
   static Buffer Borrow(Bytes bytes) {

@@ -12,9 +12,11 @@ namespace {
 // Released memory beyond this goes back to the system.
 constexpr int64_t kMaxIdleBytes = int64_t{512} << 20;
 
+}  // namespace
+
 // Rounds up by at most a quarter, so that batches of similar size share blocks.
 // The tables of a large plan would waste too much of the budget that way.
-int64_t BlockSize(int64_t size) {
+int64_t Buffer::Footprint(int64_t size) {
   constexpr int64_t kLargestStep = int64_t{4} << 20;
   const auto step =
       static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(size)) / 4);
@@ -22,10 +24,8 @@ int64_t BlockSize(int64_t size) {
                  std::clamp(step, Buffer::kAlignment, kLargestStep));
 }
 
-}  // namespace
-
 absl::StatusOr<Buffer> BufferPool::Allocate(int64_t size) {
-  const int64_t block_size = BlockSize(size);
+  const int64_t block_size = Buffer::Footprint(size);
   JAGFEED_ASSIGN_OR_RETURN(std::byte* const block, Take(block_size));
   return Buffer({block, [this, block_size](
                             std::byte* data) { Return(data, block_size); }},

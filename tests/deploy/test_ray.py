@@ -121,7 +121,7 @@ def test_a_write_makes_one_set_and_a_failed_swap_leaves_it_whole(shards, monkeyp
         publish(draft)
 
     monkeypatch.setattr(jagfeed._native.Dataset, "publish", only_the_first)
-    with refused(ConnectionError, "Every part is stored"):
+    with refused(ConnectionError, "Not every shard has published"):
         jagfeed.ray.write(numbered(), "d", shards, fields=FIELDS, replace=True)
     assert sorted(jagfeed.concat(shard["d"] for shard in shards)["id"][:]) == [*range(600)]
 

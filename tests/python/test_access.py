@@ -223,6 +223,15 @@ def test_unfit_tls_files_are_logged_and_the_last_good_ones_kept(
     assert client.datasets() == []
 
 
+def test_a_renewal_that_has_expired_is_not_taken(standalone, issue, tmp_path):
+    server = standalone(*TLS, "--log-level", "warning")
+    expire = "openssl x509 -in server.crt -signkey server.key -days -1 -out expired.crt"
+    subprocess.run(expire.split(), cwd=tmp_path, check=True, capture_output=True)
+    os.replace(tmp_path / "expired.crt", tmp_path / "server.crt")
+    assert "'server.crt' has expired" in server.stderr.readline()
+    assert connects(server, tls=Tls(tmp_path / "ca.crt"))
+
+
 def test_a_client_follows_its_renewed_certificate(standalone, issue, tmp_path):
     issue("client", "ca")
     server = standalone(*MUTUAL)

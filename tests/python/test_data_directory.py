@@ -48,8 +48,12 @@ def test_a_folder_that_was_put_in_is_never_replaced(standalone, tmp_path, gold, 
 def test_a_folder_that_took_a_datasets_place_is_left_alone(standalone, tmp_path, gold):
     client = jagfeed.connect((server := standalone()).address)
     dataset = numbered(client, "gold", [7], seal=False)
-    shutil.rmtree(place := tmp_path / "jagfeed-data/gold.jagfeed")
-    gold.rename(place)
+    # A copy can get the old files' inode numbers. Keeping the same `commits` stands for that.
+    place = tmp_path / "jagfeed-data/gold.jagfeed"
+    for file in gold.iterdir():
+        if file.name != "commits":
+            (place / file.name).unlink()
+        shutil.copyfile(file, place / file.name)
     with refused(KeyError, "removed from the data directory, or replaced"):
         add_numbered(dataset, [8])
     with refused(ValueError, "a folder of that name was put"):
@@ -99,6 +103,8 @@ def test_a_directory_that_is_put_back_is_healthy_again(standalone, tmp_path):
     dataset = numbered(jagfeed.connect((server := standalone()).address), "a", [1], seal=False)
     (tmp_path / "jagfeed-data").rename(tmp_path / "away")
     eventually(lambda: not is_healthy(server))
+    with refused(ValueError, "the data directory has been removed"):
+        dataset._dataset.drop()
     (tmp_path / "away").rename(tmp_path / "jagfeed-data")
     eventually(lambda: is_healthy(server))
     add_numbered(dataset, [2])

@@ -97,7 +97,7 @@ def test_a_view_of_rows_that_were_rolled_back_is_an_error(writer, tmp_path):
 
 @dataclass
 class Held:
-    """Something made earlier, the rows of its dataset that it needs, and the numbers that it gives."""
+    """Something made earlier, the rows that it needs, and the numbers that it gives."""
 
     name: str
     needs: list

@@ -6,10 +6,14 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from support import SERVER, ids, python, refused, scrape
 
@@ -34,36 +38,77 @@ listen feed
     mode http
     timeout connect 5s
     timeout client 60s
-    timeout server 60s
+    timeout server {idle}
     bind {folder}/proxy proto h2
     server only {server} proto h2
 """
 
 
-@pytest.mark.skipif(not HAPROXY, reason="needs haproxy")
-def test_an_epoch_goes_on_after_a_proxy_resets_its_stream(standalone, tmp_path):
-    server = filled(standalone("--in-memory"))
-    (config := tmp_path / "haproxy.cfg").write_text(
-        PROXY.format(folder=tmp_path, server=server.address)
-    )
+@pytest.fixture
+def proxied(tmp_path):
+    """Puts HAProxy before a server. It resets a stream after `idle`, or on request."""
+    if not HAPROXY:
+        pytest.skip("needs haproxy")
 
-    def reset_streams():
-        with socket.socket(socket.AF_UNIX) as admin:
-            admin.connect(str(tmp_path / "admin"))
-            admin.sendall(b"shutdown sessions server feed/only\n")
-            assert admin.recv(100) == b"\n"
-
-    with subprocess.Popen([HAPROXY, "-db", "-f", config]) as proxy, contextlib.ExitStack() as stack:
+    def start(server, idle="60s"):
+        folder = Path(tempfile.mkdtemp(dir=tmp_path, prefix=""))
+        (folder / "config").write_text(
+            PROXY.format(folder=folder, server=server.address, idle=idle)
+        )
+        proxy = stack.enter_context(subprocess.Popen([HAPROXY, "-db", "-f", folder / "config"]))
         stack.callback(proxy.kill)
-        dataset = jagfeed.connect(f"unix:{tmp_path}/proxy", shared_memory=False, timeout=10)["d"]
-        taken = []
-        for batch in dataset.batches(10, shuffle=True):
-            assert np.array_equal(batch["x"], ROWS[batch.row_ids])
-            taken.append(batch.row_ids.tolist())
-            if len(taken) in (1, 70):
-                reset_streams()
+
+        def reset_streams():
+            with socket.socket(socket.AF_UNIX) as admin:
+                admin.connect(str(folder / "admin"))
+                admin.sendall(b"shutdown sessions server feed/only\n")
+                assert admin.recv(100) == b"\n"
+
+        return SimpleNamespace(address=f"unix:{folder}/proxy", reset_streams=reset_streams)
+
+    with contextlib.ExitStack() as stack:
+        yield start
+
+
+def test_an_epoch_goes_on_after_a_proxy_resets_its_stream(standalone, proxied):
+    proxy = proxied(server := filled(standalone("--in-memory")))
+    dataset = jagfeed.connect(proxy.address, shared_memory=False, timeout=10)["d"]
+    taken = []
+    for batch in dataset.batches(10, shuffle=True):
+        assert np.array_equal(batch["x"], ROWS[batch.row_ids])
+        taken.append(batch.row_ids.tolist())
+        if len(taken) in (1, 70):
+            proxy.reset_streams()
     assert scrape(server)['jagfeed_rpcs_total{code="CANCELLED",method="StreamRows"}'] == 2
     assert taken == ids(jagfeed.connect(server.address)["d"].batches(10, shuffle=True))
+
+
+def test_work_that_outlasts_a_proxys_patience_is_not_thrown_away(standalone, proxied):
+    proxy = proxied(server := filled(standalone("--in-memory")), idle="500ms")
+    dataset = jagfeed.connect(proxy.address, timeout=30)["d"]
+    for rows in (10**7 * 2**n for n in range(10)):
+        assert jagfeed.mix([dataset], rows=rows).batches(100).stats()["rows"] == rows
+        if scrape(server).get('jagfeed_rpcs_total{code="CANCELLED",method="PlanEpoch"}', 0) > 1:
+            return
+    pytest.fail("the proxy never reset a call")
+
+
+def test_an_epoch_over_shards_outlasts_resets_a_pause_and_a_replacement(standalone, proxied):
+    servers = [standalone("--in-memory") for _ in range(2)]
+    proxies = [proxied(server, idle="2s") for server in servers]
+    shards = [jagfeed.connect(proxy.address, timeout=4) for proxy in proxies]
+
+    def load(version):
+        values = pa.FixedSizeListArray.from_arrays(np.full(2 * 10**7, version, np.uint8), 10**5)
+        return jagfeed.load_shards(shards, "w", [pa.table({"x": values})] * 2, replace=True)
+
+    epoch = iter(jagfeed.concat(load(1)).batches(1, shuffle=True))
+    next(epoch)
+    proxies[1].reset_streams()
+    time.sleep(3)
+    load(2)
+    time.sleep(3)
+    assert [batch["x"].max() for batch in epoch] == [1] * 399
 
 
 class Stuck:
@@ -137,7 +182,7 @@ MOVES = """
 import subprocess, sys, time, jagfeed
 
 def serve(host):
-    command = [sys.argv[1], "--listen", f"{host}:7455", "--metrics-listen", "", "--log-level", "error"]
+    command = [sys.argv[1], "--listen", f"{host}:7455", "--metrics-listen", ""]
     server = subprocess.Popen(command, stdout=subprocess.PIPE)
     server.stdout.readline()
     open("/etc/hosts", "w").write(f"{host} feed.test\\n")

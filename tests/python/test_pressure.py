@@ -5,9 +5,11 @@ import itertools
 import os
 import resource
 import socket
+import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import grpc
 import numpy as np
@@ -39,25 +41,25 @@ def _room_for_many_clients():
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
 
 
-@contextlib.contextmanager
-def peak_threads(server):
-    """Gives a list that gets the server's thread counts meanwhile."""
-    counts, done = [], threading.Event()
+@pytest.fixture
+def limited():
+    """Gives a `prepare` that puts a server under `ulimit -n 4096`, 100 threads and 1 GiB."""
+    own = dict(line.split(":")[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
+    limits = {"memory": ("memory.limit_in_bytes", 1 << 30), "pids": ("pids.max", 100)}
+    if os.geteuid() != 0 or not limits.keys() <= own.keys():
+        pytest.skip("needs root, and version 1 of cgroups")
+    groups = [Path(tempfile.mkdtemp(dir=f"/sys/fs/cgroup/{kind}{own[kind]}")) for kind in limits]
+    for group, (name, limit) in zip(groups, limits.values(), strict=True):
+        (group / name).write_text(str(limit))
 
-    def watch():
-        while not done.wait(0.01):
-            counts.append(process_status(server.pid, "Threads"))
+    def prepare():
+        descriptors(4096)()
+        for group in groups:
+            (group / "cgroup.procs").write_text(str(os.getpid()))
 
-    (thread := threading.Thread(target=watch)).start()
-    try:
-        yield counts
-    finally:
-        done.set()
-        thread.join()
-
-
-# The pools have a fixed number of threads, and gRPC and the workers have some for each core.
-MOST_THREADS = 88 + 6 * os.cpu_count()
+    yield prepare
+    for group in groups:
+        group.rmdir()
 
 
 def test_plans_give_way_to_the_next(standalone):
@@ -80,15 +82,29 @@ def test_a_plan_waits_for_memory_that_another_job_holds(standalone):
     dataset = short_rows(jagfeed.connect(server.address, shared_memory=False), "d", 10**6)
     running = iter(dataset.batches(**BUCKETED))
     next(running)
+    small = dataset[:1000].batches(**BUCKETED)
+    steps = len(small)
     impatient = jagfeed.connect(server.address, timeout=0.3)["d"]
-    with refused(ValueError, "had no room .* out of memory"):
+    with refused(ValueError, "had no room .* out of memory.*--working-memory"):
         len(impatient.batches(**BUCKETED, seed=1))
+    # Nothing was evicted for a plan that could not fit anyway.
+    plans = plans_made(server)
+    assert (len(small), plans_made(server)) == (steps, plans)
     with ThreadPoolExecutor(1) as pool:
         waiting = pool.submit(lambda: len(dataset.batches(**BUCKETED, seed=2)))
         time.sleep(0.3)
         assert not waiting.done()
         del running
         assert waiting.result() > 0
+
+
+@pytest.mark.parametrize("megabytes", [11, 12, 12.5, 13, 13.5])
+def test_a_plan_either_fits_or_is_refused_at_once(standalone, megabytes):
+    server = standalone("--in-memory", "--working-memory", str(int(megabytes * 10**6)))
+    dataset = short_rows(jagfeed.connect(server.address, timeout=None), "d", 10**6)
+    expected = refused(ValueError, "planning 1000000 rows takes")
+    with expected if megabytes < 13 else contextlib.nullcontext():
+        assert len(dataset.batches(**BUCKETED)) > 0
 
 
 def test_small_views_do_not_push_out_a_plan(standalone):
@@ -208,8 +224,8 @@ def test_a_failed_scan_is_not_repeated(standalone):
     assert ticks_to_fail() > 10 * ticks_to_fail()
 
 
-def test_a_thousand_ranks_start_at_once(standalone):
-    server = standalone("--working-memory", "200MiB", prepare=descriptors(4096))
+def test_a_thousand_ranks_start_at_once(limited, standalone):
+    server = standalone(prepare=limited)
     short_rows(jagfeed.connect(server.address), "d", 5 * 10**6)
     everyone = threading.Barrier(1024)
 
@@ -225,40 +241,86 @@ def test_a_thousand_ranks_start_at_once(standalone):
         everyone.wait()
         return rows
 
-    with peak_threads(server) as threads, ThreadPoolExecutor(1024) as pool:
+    with ThreadPoolExecutor(1024) as pool:
         rows = np.concatenate([*pool.map(rank_starts, range(1024))])
     assert len(set(rows)) == len(rows) > 1024 * 4 * 50
-    assert max(threads) <= MOST_THREADS
-    assert process_status(server.pid, "VmHWM") < 700 << 10
+    assert server.poll() is None
 
 
-def test_pushers_wait_their_turn_in_little_memory(standalone):
-    server = standalone(prepare=descriptors(4096))
+def test_pushers_wait_their_turn_in_little_memory(limited, standalone):
+    server = standalone(prepare=limited)
     dataset = jagfeed.connect(server.address).create("d", {"x": Field("uint8", (1 << 20,))})
-    block = np.ones((4, 1 << 20), np.uint8)
-    with peak_threads(server) as threads, ThreadPoolExecutor(200) as pool:
-        pushed = pool.map(
-            lambda _: jagfeed.connect(server.address)["d"].extend({"x": block}), range(200)
+    block = np.ones((8, 1 << 20), np.uint8)
+
+    def push(_):
+        ids = jagfeed.connect(server.address)["d"].extend({"x": block})
+        return ids.start, process_status(server.pid, "RssAnon")
+
+    with ThreadPoolExecutor(200) as pool:
+        starts, memory = zip(*pool.map(push, range(200)), strict=True)
+    assert sorted(starts) == [*range(0, len(dataset), 8)] == [*range(0, 1600, 8)]
+    assert max(memory) < 300 << 10
+
+
+def test_uploads_beyond_the_queue_are_refused_as_transient(limited, standalone, stubs):
+    server = standalone("--in-memory", prepare=limited)
+    jagfeed.connect(server.address).create("d", {"x": Field("int8")})
+    release = threading.Event()
+
+    def stalls():
+        yield stubs.PushRequest(dataset="d", push_id="x" * (2 << 20))
+        release.wait()
+
+    with stock_channel(server.address) as channel:
+        calls = []
+        while not any(call.done() for call in calls):
+            assert len(calls) < 200
+            calls.append(stubs.Stub(channel).Push.future(stalls()))
+            time.sleep(0.02)
+        release.set()
+        refusal = next(
+            call for call in calls if call.done() and "wait their turn" in call.details()
         )
-        assert sorted(ids.start for ids in pushed) == [*range(0, 800, 4)]
-    assert len(dataset) == 800
-    assert max(threads) <= MOST_THREADS
+        assert "grpc-retry-pushback-ms" in dict(refusal.trailing_metadata())
+
+
+def test_long_work_leaves_threads_for_what_is_cached(standalone, stubs):
+    server = standalone("--in-memory")
+    dataset = short_rows(jagfeed.connect(server.address), "d", 1000)
+    epoch = iter(dataset.batches(1))
+    with stock_channel(server.address) as channel:
+        calls = []
+        for size in range(1, 40):
+            epoch_of = {"view": endless(), "plan": {"batch_size": size}}
+            request = stubs.PlanEpochRequest(epoch=epoch_of, with_stats=True)
+            calls.append(stubs.Stub(channel).PlanEpoch.future(request))
+        time.sleep(1)
+        assert len(dataset[0]["x"]) > 0
+        assert len([*epoch]) == len(dataset) == 1000
+        assert not any(call.done() for call in calls)
+    assert len(dataset.shuffle()) == 1000  # What waited goes on once they have gone.
 
 
 def test_stalled_pushes_hold_up_only_their_own_dataset(standalone, stubs):
     server = standalone("--in-memory")
     client = jagfeed.connect(server.address)
-    client.create("slow", {"x": Field("int8")})
+    for name in ("slow", "stuck"):
+        client.create(name, {"x": Field("int8")})
     release = threading.Event()
 
-    def stalls():
-        yield stubs.PushRequest(dataset="slow")
+    def stalls(name):
+        yield stubs.PushRequest(dataset=name)
         release.wait()
 
     with stock_channel(server.address) as channel:
-        calls = [stubs.Stub(channel).Push.future(stalls()) for _ in range(100)]
+        calls = [stubs.Stub(channel).Push.future(stalls("slow")) for _ in range(100)]
         time.sleep(0.5)
-        assert len(numbered(client, "other", [1, 2])) == 2
+        assert len(other := numbered(client, "other", [1, 2])) == 2
+        # Two such datasets take all the threads for pushes, and none of those for other calls.
+        calls += [stubs.Stub(channel).Push.future(stalls("stuck")) for _ in range(20)]
+        time.sleep(0.5)
+        assert len(other.select([0] * 5000)) == 5000
+        client.drop("other")
         assert not any(call.done() for call in calls)
         release.set()
 

@@ -34,8 +34,9 @@ def as_user(user, work):
 
 def serve(user):
     os.mkdir(home := f"/tmp/home-{user}", 0o755); os.chown(home, user, user)
-    server = subprocess.Popen(["/tmp/installed/jagfeed/jagfeed-server", "--parent-pid", str(os.getpid())],
-        cwd=home, user=user, group=user, extra_groups=[], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    command = ["/tmp/installed/jagfeed/jagfeed-server", "--parent-pid", str(os.getpid())]
+    server = subprocess.Popen(command, cwd=home, user=user, group=user, extra_groups=[],
+                              stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
     return server.stdout.readline().replace(",", "").split() or server.stderr.read()
 
 def create(name):

@@ -32,6 +32,11 @@ def load(shards, version):
     return jagfeed.load_shards(shards, "w", table, replace=True)
 
 
+def run(server, *arguments):
+    command = [sys.executable, "-c", "from jagfeed._cli import main; main()", *arguments]
+    return subprocess.check_output([*command, "--address", server.address], text=True)
+
+
 def version_in(view):
     """Of a view that must have all of one load's rows."""
     assert view["n"][:].tolist() == [*range(ROWS)]
@@ -75,6 +80,46 @@ def test_a_stale_part_is_refused(shards, count):
     with refused(ValueError, "different loads, so one is stale.* has part . of 3 of load"):
         jagfeed.concat((shard["w"] for shard in shards), allow_partial=True)
     assert version_on(shards[:count]) == 2
+
+
+def test_shards_named_as_replicas_are_refused(servers, shards):
+    load(shards, 1)
+    with refused(ValueError, "names shards, not replicas"):
+        jagfeed.connect([server.address for server in servers])["w"]
+
+
+def test_parts_chosen_on_purpose_still_come_from_one_load(shards, standalone):
+    def chosen(parts):
+        return [pickle.loads(pickle.dumps(jagfeed.concat([p], allow_partial=True))) for p in parts]
+
+    load(shards, 1)
+    assert len(jagfeed.concat(chosen(shard["w"] for shard in shards[::-1]))) == ROWS
+    new = load(shards[:2], 2)
+    for join in (jagfeed.concat, jagfeed.mix):
+        with refused(ValueError, "different loads"):
+            join(chosen(shard["w"] for shard in shards))
+    elsewhere = load([jagfeed.connect(standalone("--in-memory").address) for _ in "ab"], 3)
+    assert len(jagfeed.concat([jagfeed.concat(new), jagfeed.concat(elsewhere)])) == 2 * ROWS
+
+
+def test_replicas_agree_as_soon_as_their_shards_do(shards, standalone):
+    replicas = [jagfeed.connect(standalone("--data-dir", n, "--read-only").address) for n in "abc"]
+    for version in range(8):
+        load(shards, version)
+        assert version_on(replicas) == version
+
+
+def test_a_replica_reads_a_part_whose_shard_died_while_publishing(
+    servers, shards, standalone, tmp_path
+):
+    load(shards[:1], 1)
+    replica = jagfeed.connect(standalone("--data-dir", "a", "--read-only").address)
+    servers[0].kill()
+    servers[0].wait()
+    (tmp_path / "a/w.jagfeed").rename(tmp_path / "a/w.jagfeed-next")
+    assert version_on([replica]) == 1
+    standalone("--data-dir", "a")
+    assert replica["w"].batches(1).transport == "shared_memory"
 
 
 class KilledError(BaseException):
@@ -131,6 +176,7 @@ def test_a_half_published_set_outlasts_restarts_and_reaches_replicas(
     load(shards, 1)
     assert not load_until(monkeypatch, 4, shards, 2, kill=True)
     assert [shard["w"][0]["version"] for shard in shards] == [2, 1, 1]
+    assert "replacement staged" in run(servers[1], "ls")
     for server in servers:
         server.kill()
         server.wait()
@@ -164,14 +210,11 @@ def test_a_running_epoch_finishes_on_the_old_set(servers, shards, change):
 
 
 def test_ls_and_show_name_the_part(servers, shards):
-    def run(*arguments):
-        command = [sys.executable, "-c", "from jagfeed._cli import main; main()", *arguments]
-        return subprocess.check_output([*command, "--address", servers[1].address], text=True)
-
     assert "part 2 of 3" in repr(load(shards, 1)[1])
-    assert "part 2 of 3" in run("ls")
-    assert "part 2 of 3" in run("show", "w")
-    assert json.loads(run("ls", "--json"))[0]["part"].items() > {"number": 2, "of": 3}.items()
+    assert "part 2 of 3" in run(servers[1], "ls")
+    assert "part 2 of 3" in run(servers[1], "show", "w")
+    (listed,) = json.loads(run(servers[1], "ls", "--json"))
+    assert listed["part"].items() > {"number": 2, "of": 3}.items()
 
 
 def test_only_a_part_needs_format_2(shards, tmp_path):

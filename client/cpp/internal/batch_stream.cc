@@ -3,7 +3,9 @@
 #include <utility>
 
 #include "jagfeed/client/internal/rows_call.h"
+#include "jagfeed/client/internal/shard_holds.h"
 #include "jagfeed/core/base/arithmetic.h"
+#include "jagfeed/core/base/hash.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/core/collate/collate.h"
 #include "jagfeed/proto/convert.h"
@@ -37,14 +39,19 @@ absl::StatusOr<std::optional<StepBatch>> BatchStream::Next() {
     JAGFEED_ASSIGN_OR_RETURN(next, NextInEpoch());
     if (!next) return NoStepsToRepeat();
   }
-  if (--*steps_left_ == 0) call_.reset();
+  if (--*steps_left_ == 0) {
+    call_.reset();
+    holds_.reset();
+  }
   return next;
 }
 
 absl::StatusOr<std::optional<StepBatch>> BatchStream::NextInEpoch() {
+  if (holds_ != nullptr) JAGFEED_RETURN_IF_ERROR(holds_->Renew());
   std::optional<StepBatch> next;
   JAGFEED_RETURN_IF_ERROR(WithServersErrors(
       best_, [&] { return WithCall([&] { return Read(next); }); }));
+  if (!next) holds_.reset();
   if (next && request_.has_epoch()) {
     request_.mutable_epoch()->mutable_cursor()->set_position(next->end);
   }
@@ -72,8 +79,13 @@ absl::Status BatchStream::WithCall(absl::FunctionRef<absl::Status()> use) {
   return view_->Retry(
       interrupt_,
       [&](const Link& link) {
-        const absl::Status status = Connect(link);
-        return explained(status.ok() ? use() : status);
+        JAGFEED_RETURN_IF_ERROR(explained(Connect(link)));
+        // A shard's error names its own dataset.
+        if (absl::Status held = HoldShards(); !held.ok()) {
+          call_.reset();
+          return held;
+        }
+        return explained(use());
       },
       request_.has_epoch() ? connection.TurnOf(request_.epoch().plan())
                            : Turn());
@@ -81,6 +93,7 @@ absl::Status BatchStream::WithCall(absl::FunctionRef<absl::Status()> use) {
 
 void BatchStream::Poll() {
   if (call_ != nullptr) call_->Poll();
+  if (holds_ != nullptr) holds_->Renew().IgnoreError();
 }
 
 void BatchStream::Finish() {
@@ -106,6 +119,21 @@ absl::Status BatchStream::Connect(const Link& link) {
       wire::FromProto(request_.has_epoch() ? request_.epoch().collate()
                                            : request_.batch().collate()));
   JAGFEED_ASSIGN_OR_RETURN(layout_, ResolveLayout(view_->schema, options));
+  return absl::OkStatus();
+}
+
+absl::Status BatchStream::HoldShards() {
+  if (call_->shards() == nullptr || !request_.has_epoch())
+    return absl::OkStatus();
+  if (holds_ == nullptr) hold_id_ = RandomId();
+  std::vector<v1::StreamRowsRequest> requests =
+      call_->shards()->UseHold(hold_id_);
+  if (holds_ != nullptr) return absl::OkStatus();
+  auto holds = std::make_unique<ShardHolds>(
+      *view_, std::move(requests),
+      view_->connection->TurnOf(request_.epoch().plan()), interrupt_);
+  JAGFEED_RETURN_IF_ERROR(holds->Take());
+  holds_ = std::move(holds);
   return absl::OkStatus();
 }
 

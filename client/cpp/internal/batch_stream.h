@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "jagfeed/client/internal/delivery.h"
@@ -17,6 +18,7 @@
 namespace jagfeed::internal {
 
 class RowsCall;
+class ShardHolds;
 
 struct StepBatch {
   Batch batch;
@@ -67,6 +69,9 @@ class BatchStream {
   // Retries `use` on a call that has started.
   absl::Status WithCall(absl::FunctionRef<absl::Status()> use);
   absl::Status Connect(const Link& link);
+  // For an epoch over shards: makes the call read held parts, which it first
+  // holds if need be.
+  absl::Status HoldShards();
   absl::Status Read(std::optional<StepBatch>& next);
 
   const std::shared_ptr<const ViewState> view_;
@@ -76,6 +81,8 @@ class BatchStream {
   std::optional<int64_t> steps_left_;
   const Interrupt interrupt_;
   const std::function<void()> before_wait_;
+  std::string hold_id_;
+  std::unique_ptr<ShardHolds> holds_;  // Of the current epoch.
   std::unique_ptr<RowsCall> call_;
   BatchLayout layout_;
   std::shared_ptr<const Cursor> epoch_;

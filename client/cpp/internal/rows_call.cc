@@ -65,7 +65,7 @@ absl::Status RowsCall::Start(const ViewState& view,
     before_wait_();
     return interrupt_();
   });
-  return request.has_epoch() ? shards_->HoldParts() : absl::OkStatus();
+  return absl::OkStatus();
 }
 
 absl::Status RowsCall::Send(v1::StreamRowsRequest& request) {

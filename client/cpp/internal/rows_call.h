@@ -49,6 +49,9 @@ class RowsCall {
   wire::RowStream& rows() {
     return shards_ ? static_cast<wire::RowStream&>(*shards_) : *rows_;
   }
+  ShardRows* shards() {
+    return shards_.get();
+  }  // Null unless the view spans servers.
   const Route& route() const { return route_; }
   const std::vector<Mapping>& mappings() const { return mappings_; }
   void Poll() { call_->Poll(); }

@@ -5,7 +5,6 @@
 
 #include "jagfeed/client/internal/call.h"
 #include "jagfeed/core/base/arithmetic.h"
-#include "jagfeed/core/base/hash.h"
 #include "jagfeed/core/base/status.h"
 #include "jagfeed/proto/convert_view.h"
 
@@ -61,25 +60,13 @@ v1::StreamRowsRequest ShardRows::RequestTo(size_t shard) const {
   return request;
 }
 
-absl::Status ShardRows::HoldParts() {
-  common_.set_hold(RandomId());
-  for (size_t shard = 0; shard < view_.shards.size(); ++shard) {
-    v1::StreamRowsRequest request = RequestTo(shard);
-    request.set_credit(1);
-    const auto attempt = [&](const Link& link) -> absl::Status {
-      Hold hold = {link.shared_from_this(),
-                   std::make_unique<Call>(link, "StreamRows", wait_)};
-      JAGFEED_RETURN_IF_ERROR(
-          hold.call->Send(request, /*last=*/false).status());
-      grpc::ByteBuffer held;
-      JAGFEED_RETURN_IF_ERROR(hold.call->Receive(held).status());
-      holds_.push_back(std::move(hold));
-      return absl::OkStatus();
-    };
-    JAGFEED_RETURN_IF_ERROR(
-        failure_ = view_.shards[shard].view->Retry(wait_, attempt, turn_));
-  }
-  return absl::OkStatus();
+std::vector<v1::StreamRowsRequest> ShardRows::UseHold(const std::string& id) {
+  common_.set_hold(id);
+  std::vector<v1::StreamRowsRequest> requests;
+  requests.reserve(view_.shards.size());
+  for (size_t shard = 0; shard < view_.shards.size(); ++shard)
+    requests.push_back(RequestTo(shard));
+  return requests;
 }
 
 absl::StatusOr<bool> ShardRows::NextStep(Step& step) {

@@ -7,10 +7,10 @@
 #include <functional>
 #include <future>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "grpcpp/support/byte_buffer.h"
-#include "jagfeed/client/internal/call.h"
 #include "jagfeed/client/internal/view_state.h"
 #include "jagfeed/core/base/worker_pool.h"
 #include "jagfeed/proto/row_stream.h"
@@ -32,10 +32,9 @@ class ShardRows final : public wire::RowStream {
             wire::RowDecoder& plan, std::function<absl::Status()> wait);
   ~ShardRows() override { stopping_ = true; }
 
-  // Makes each shard keep its part until this is destroyed, so that an epoch
-  // can finish after the set has been replaced or dropped. Call it before
-  // reading.
-  absl::Status HoldParts();
+  // Makes this read the parts that are held under the id, and returns the
+  // requests that would open those holds. Call it before reading.
+  std::vector<v1::StreamRowsRequest> UseHold(const std::string& id);
 
   // If a shard's call has failed: its status, unchanged.
   const absl::Status& failure() const { return failure_; }
@@ -71,11 +70,6 @@ class ShardRows final : public wire::RowStream {
     Cuts cuts;
   };
 
-  struct Hold {
-    std::shared_ptr<const Link> link;
-    std::unique_ptr<Call> call;
-  };
-
   // A request for none of the shard's rows yet.
   v1::StreamRowsRequest RequestTo(size_t shard) const;
   absl::Status RequestGroup();
@@ -101,7 +95,6 @@ class ShardRows final : public wire::RowStream {
 
   std::atomic<bool> stopping_ = false;
   std::deque<Group> ahead_;
-  std::vector<Hold> holds_;
   WorkerPool fetchers_{32};  // Last, because destroying it waits for its tasks.
 };
 

@@ -1,6 +1,7 @@
 #include "jagfeed/client/internal/shard_set.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <string>
 #include <utility>
@@ -10,6 +11,35 @@
 
 namespace jagfeed::internal {
 namespace {
+
+// Adds the view's dataset. For a join, it adds the parts of those sets that the
+// join has only some of: two whole sets of one name, as on two clusters, may be
+// joined.
+void ListDatasets(const ViewState& view, std::vector<JoinedDataset>& datasets) {
+  if (view.spec.parts().empty()) {
+    const auto part = view.parts.find(view.spec.dataset());
+    datasets.push_back({view.spec.dataset(), view.connection->address(),
+                        part == view.parts.end()
+                            ? std::nullopt
+                            : std::optional(part->second)});
+    return;
+  }
+  std::vector<const ViewState*> holders = {&view};
+  for (const ViewState::Shard& shard : view.shards)
+    holders.push_back(shard.view.get());
+  std::map<std::string, std::map<int, JoinedDataset>> by_load;
+  for (const ViewState* holder : holders) {
+    for (const auto& [name, part] : holder->parts)
+      by_load[part.load_id][part.index] = {name, holder->connection->address(),
+                                           part, /*chosen=*/true};
+  }
+  for (const auto& [load, set] : by_load) {
+    for (const auto& [index, dataset] : set) {
+      if (std::ssize(set) < dataset.part.value_or(ShardPart()).count)
+        datasets.push_back(dataset);
+    }
+  }
+}
 
 // Moves the view to its dataset's successor, if that belongs to one of these
 // loads.
@@ -51,27 +81,20 @@ absl::Status FollowSuccessor(ViewState& view,
 
 absl::Status SettleShardSets(std::vector<ViewState>& views,
                              bool allow_partial) {
-  const auto is_dataset = [](const ViewState& view) {
-    return view.spec.parts().empty();
-  };
   const auto check = [&] {
     std::vector<JoinedDataset> datasets;
-    for (const ViewState& view : views) {
-      // A join was checked when it was made.
-      if (is_dataset(view))
-        datasets.push_back(
-            {view.spec.dataset(), view.connection->address(), view.part});
-    }
+    for (const ViewState& view : views) ListDatasets(view, datasets);
     return CheckWholeSets(datasets, allow_partial);
   };
   if (check().ok()) return absl::OkStatus();
 
   std::set<std::string> loads;
   for (const ViewState& view : views) {
-    if (view.part) loads.insert(view.part->load_id);
+    for (const auto& [name, part] : view.parts) loads.insert(part.load_id);
   }
   for (ViewState& view : views) {
-    if (is_dataset(view)) JAGFEED_RETURN_IF_ERROR(FollowSuccessor(view, loads));
+    if (view.spec.parts().empty())
+      JAGFEED_RETURN_IF_ERROR(FollowSuccessor(view, loads));
   }
   return check();
 }

@@ -65,9 +65,9 @@ absl::Status ViewState::Resolve() {
   JAGFEED_RETURN_IF_ERROR(Ask("DescribeView", request, response));
   JAGFEED_ASSIGN_OR_RETURN(schema, wire::FromProto(response.fields()));
   rows = response.rows();
-  part.reset();
-  if (response.has_part()) {
-    JAGFEED_ASSIGN_OR_RETURN(part, wire::FromProto(response.part()));
+  parts.clear();
+  for (const auto& [name, part] : response.parts()) {
+    JAGFEED_ASSIGN_OR_RETURN(parts[name], wire::FromProto(part));
   }
   // Any parts were pinned before they were joined.
   if (!spec.parts().empty()) return absl::OkStatus();

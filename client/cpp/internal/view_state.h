@@ -33,7 +33,7 @@ struct ViewState {
 
   absl::StatusOr<v1::Dataset> DescribeDataset(const Interrupt& interrupt) const;
   // Checks `spec` on the server, pins it to the rows that it has now, and sets
-  // `schema`, `rows` and `part`.
+  // `schema`, `rows` and `parts`.
   absl::Status Resolve();
   // Makes `spec` read this dataset: by its instance on one server, and by its
   // rows on replicas.
@@ -58,8 +58,9 @@ struct ViewState {
   // The long lists of positions that `spec` names, by digest.
   std::map<std::string, Buffer> lists;
   Schema schema;
-  std::optional<int64_t> rows;    // Unset for a dataset itself, which may grow.
-  std::optional<ShardPart> part;  // Of its dataset, unless it is a join.
+  std::optional<int64_t> rows;  // Unset for a dataset itself, which may grow.
+  // By name, for those of the datasets in `spec` that are parts of sets.
+  std::map<std::string, ShardPart> parts;
 };
 
 }  // namespace jagfeed::internal

@@ -167,7 +167,7 @@ def connect(
 ) -> Client:
     """Connects to "HOST:PORT" or "unix:PATH".
 
-    The default is JAGFEED_ADDRESS or, without that, the private socket of this user's `jagfeed serve`.
+    The default is JAGFEED_ADDRESS or, without that, the private socket of this user's server.
 
     A list of addresses, several with commas between, or a name that resolves to several read-only
     servers, are replicas. Ranks spread over them, and move to another if theirs fails.

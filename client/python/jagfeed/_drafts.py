@@ -3,6 +3,7 @@
 import contextlib
 import secrets
 import threading
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 
 from jagfeed import _native
@@ -15,6 +16,11 @@ from jagfeed.errors import (
     FailedPreconditionError,
     InvalidArgumentError,
     NotFoundError,
+)
+
+_UNFINISHED = (
+    "Not every shard has published its part. Readers get the new set if any shard has, and "
+    "otherwise the old one"
 )
 
 
@@ -39,9 +45,9 @@ def on_each(
     set, and from then on `concat` finds the rest of the new one among the staged parts.
     """
     if len(shards) == 1:
-        with shards[0].draft(name, fields, replace=replace, device=device) as draft:
-            with _kept_alive([draft]):
-                yield [draft]
+        only = shards[0].draft(name, fields, replace=replace, device=device)
+        with only as draft, _kept_alive([draft]):
+            yield [draft]
         return
 
     load_id, drafts = secrets.token_hex(16), []
@@ -72,13 +78,13 @@ def _publish_all(staged: list[Dataset]) -> None:
     for draft in staged:
         try:
             draft._dataset.publish()
+        except KeyboardInterrupt:
+            warnings.warn(f"interrupted while publishing. {_UNFINISHED}", stacklevel=1)
+            raise
         except Error as error:
             failures.append(error)
     if failures:
-        raise type(failures[0])(
-            f"{failures[0]}. Every part is stored, but not every shard has published its own. "
-            "Readers get the new set if any shard has, and otherwise the old one"
-        )
+        raise type(failures[0])(f"{failures[0]}. {_UNFINISHED}")
 
 
 def _finish_earlier_swap(shards: Sequence[Client], name: str) -> None:

@@ -8,7 +8,7 @@ from jagfeed.errors import Error
 
 
 def reduce(obj: object, restore: Callable[..., Any], *arguments: Any) -> tuple[Any, ...]:
-    """The value of `obj.__reduce__`, if `restore(*arguments)` makes it again with a server's help."""
+    """The value of `obj.__reduce__`, if `restore(*arguments)` makes it again from a server."""
     return _restore, (type(obj), restore, arguments)
 
 

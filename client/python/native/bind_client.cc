@@ -104,6 +104,7 @@ void BindDataset(nb::module_& module) {
       .def("__str__", &ShardPart::ToString);
   nb::class_<DatasetInfo>(module, "DatasetInfo")
       .def_ro("part", &DatasetInfo::part)
+      .def_ro("has_successor", &DatasetInfo::has_successor)
       .def_ro("rows", &DatasetInfo::rows)
       .def_ro("sealed", &DatasetInfo::sealed)
       .def_prop_ro(

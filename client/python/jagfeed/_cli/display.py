@@ -24,22 +24,22 @@ def table(header: list[str], rows: Iterable[Iterable[str]]) -> Table:
 
 def describe(dataset: Dataset) -> dict[str, Any]:
     info = dataset._dataset.describe()
-    return {
+    data: dict[str, Any] = {
         "name": dataset.name,
         "rows": info.rows,
         "bytes": info.stored_bytes,
         "sealed": info.sealed,
         "device": info.device,
-        **(
-            {"part": {"number": part.index + 1, "of": part.count, "load": part.load_id}}
-            if (part := info.part)
-            else {}
-        ),
         "fields": {
             name: {"dtype": field.dtype.name, "shape": list(field.shape)}
             for name, field in dataset.schema.items()
         },
     }
+    if part := info.part:
+        data["part"] = {"number": part.index + 1, "of": part.count, "load": part.load_id}
+    if info.has_successor:
+        data["replacement_staged"] = True
+    return data
 
 
 def facts(data: dict[str, Any]) -> list[str]:
@@ -47,6 +47,8 @@ def facts(data: dict[str, Any]) -> list[str]:
     state = "sealed" if data["sealed"] else "open"
     if part := data.get("part"):
         state += f", part {part['number']} of {part['of']}"
+    if data.get("replacement_staged"):
+        state += ", replacement staged"
     return [f"{data['rows']:,}", filesize.decimal(data["bytes"]), state, data["device"]]
 
 

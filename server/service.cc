@@ -238,9 +238,10 @@ class Handlers final
   CallResources resources_;
 
   // The pools come last, so that their tasks end first. They are apart so that
-  // slow work of one kind holds up no other. These make messages, and answer
-  // what takes no time. There are more than the cores of a small machine,
-  // because a gather may wait for the disk.
+  // slow work of one kind holds up no other.
+
+  // These make messages, and answer what takes no time. There are more than the
+  // cores of a small machine, because a gather may wait for the disk.
   WorkerPool workers_{std::clamp(std::thread::hardware_concurrency(), 4U, 32U)};
   // These open reads. Most may be making views and plans, which can take
   // minutes, and the rest serve what is cached.

@@ -171,6 +171,16 @@ absl::StatusOr<Loader> Loader::Create(
   if (steps < 0) return InvalidArgument("steps is negative: ", steps);
   v1::Epoch options;
   *options.mutable_view() = view->spec;
+  if (!view->rows && !view->spec.has_fingerprint()) {
+    // Each epoch reads a dataset as it then is. A sealed one changes only if
+    // another folder is restored in its place, and a job must not go on with
+    // that one's rows unawares.
+    JAGFEED_ASSIGN_OR_RETURN(
+        const v1::Dataset dataset,
+        view->DescribeDataset(view->connection->interrupt()));
+    if (dataset.sealed())
+      options.mutable_view()->set_fingerprint(dataset.fingerprint());
+  }
   *options.mutable_plan() = wire::ToProto(plan);
   *options.mutable_collate() = wire::ToProto(collate);
   JAGFEED_ASSIGN_OR_RETURN(auto delivery,

@@ -95,6 +95,21 @@ def test_a_view_of_rows_that_were_rolled_back_is_an_error(writer, tmp_path):
         assert numbers_in(early.batches(3)) == [0, 1, 2, 3]
 
 
+def test_a_loader_of_a_sealed_dataset_does_not_move_to_other_rows(writer, tmp_path):
+    dataset = numbered(jagfeed.connect(writer.address), "a", range(4), seal=False)
+    shutil.copytree(writer.folder("a"), tmp_path / "backup")
+    add_numbered(dataset, [666])
+    dataset.seal()
+    loader = dataset.batches(2)
+    assert numbers_in(loader) == [0, 1, 2, 3, 666]
+    writer.restart(lambda: writer.put(tmp_path / "backup", "a"))
+    add_numbered(dataset, [7])
+    dataset.seal()
+    with refused(KeyError, "other rows under that name"):
+        list(loader)
+    assert numbers_in(dataset.batches(2)) == [0, 1, 2, 3, 7]
+
+
 @dataclass
 class Held:
     """Something made earlier, the rows that it needs, and the numbers that it gives."""

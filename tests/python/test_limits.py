@@ -364,16 +364,15 @@ def test_endless_epoch_streams_in_little_memory(watched):
     assert len(next(iter(loader)).row_ids) == 4
 
 
-ENDLESS_PLANS = {
-    "stats": epoch_of(mixed(TERA), batch_size=1) | {"with_stats": True},
-    "pad_to": epoch_of(mixed(TERA), {"padding": {"to": [8]}}, batch_size=1),
-}
-
-
-@pytest.mark.parametrize("case", ENDLESS_PLANS)
-def test_endless_work_is_refused(watched, stubs, case):
-    with stock_channel(watched.address) as channel, pytest.raises(grpc.RpcError, match="limit"):
-        stubs.Stub(channel).PlanEpoch(stubs.PlanEpochRequest(**ENDLESS_PLANS[case]), timeout=10)
+def test_endless_work_is_refused_or_avoided(watched, stubs):
+    stats = epoch_of(mixed(TERA), batch_size=1) | {"with_stats": True}
+    padded = epoch_of(mixed(TERA), {"padding": {"to": [8]}}, batch_size=1)
+    with stock_channel(watched.address) as channel:
+        plan = stubs.Stub(channel).PlanEpoch
+        with pytest.raises(grpc.RpcError, match="limit"):
+            plan(stubs.PlanEpochRequest(**stats), timeout=10)
+        # To check that the rows fit takes a pass only over those that the mix draws from.
+        assert plan(stubs.PlanEpochRequest(**padded), timeout=10).steps == TERA
 
 
 def test_joins_that_nest_too_deep_are_refused_by_name(make):

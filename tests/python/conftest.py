@@ -61,11 +61,11 @@ def small_blocks(monkeypatch):
 def standalone(tmp_path):
     """Starts `jagfeed-server` with flags, in a directory of the test's own.
 
-    `prepare` runs in the new process first.
+    `under` is a command that sets limits, and then becomes the server.
     """
     with contextlib.ExitStack() as stack:
-        yield lambda *flags, prepare=None, **env: stack.enter_context(
-            Standalone(tmp_path, flags, env, preexec_fn=prepare)
+        yield lambda *flags, under=(), **env: stack.enter_context(
+            Standalone(tmp_path, flags, env, under)
         )
 
 

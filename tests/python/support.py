@@ -151,15 +151,14 @@ def python(code, *arguments, **options):
 class Standalone(subprocess.Popen):
     """The real executable. If it failed to start, `address` is None and `log` says why."""
 
-    def __init__(self, folder, flags, env, **options):
+    def __init__(self, folder, flags, env, under=()):
         super().__init__(
-            [SERVER, *flags],
+            [*under, SERVER, *flags],
             cwd=folder,
             env=os.environ | ANY_PORTS | env,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
-            **options,
         )
         if (ready := self.stdout.readline()).startswith("{"):
             vars(self).update(json.loads(ready))

@@ -33,7 +33,7 @@ BUCKETED = {"max_tokens": 4096, "bucket": True, "shuffle": True}
 
 
 def descriptors(count):
-    return lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (count, count))
+    return ["prlimit", f"--nofile={count}"]
 
 
 @pytest.fixture(autouse=True)
@@ -43,7 +43,7 @@ def _room_for_many_clients():
 
 @pytest.fixture
 def limited():
-    """Gives a `prepare` that puts a server under `ulimit -n 4096`, 100 threads and 1 GiB."""
+    """Gives a command that puts a server under `ulimit -n 4096`, 100 threads and 1 GiB."""
     own = dict(line.split(":")[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
     limits = {"memory": ("memory.limit_in_bytes", 1 << 30), "pids": ("pids.max", 100)}
     if os.geteuid() != 0 or not limits.keys() <= own.keys():
@@ -52,12 +52,8 @@ def limited():
     for group, (name, limit) in zip(groups, limits.values(), strict=True):
         (group / name).write_text(str(limit))
 
-    def prepare():
-        descriptors(4096)()
-        for group in groups:
-            (group / "cgroup.procs").write_text(str(os.getpid()))
-
-    yield prepare
+    joins = " && ".join(f"echo $$ > {group}/cgroup.procs" for group in groups)
+    yield [*descriptors(4096), "sh", "-c", f'{joins} && exec "$@"', "sh"]
     for group in groups:
         group.rmdir()
 
@@ -225,7 +221,7 @@ def test_a_failed_scan_is_not_repeated(standalone):
 
 
 def test_a_thousand_ranks_start_at_once(limited, standalone):
-    server = standalone(prepare=limited)
+    server = standalone(under=limited)
     short_rows(jagfeed.connect(server.address), "d", 5 * 10**6)
     everyone = threading.Barrier(1024)
 
@@ -248,7 +244,7 @@ def test_a_thousand_ranks_start_at_once(limited, standalone):
 
 
 def test_pushers_wait_their_turn_in_little_memory(limited, standalone):
-    server = standalone(prepare=limited)
+    server = standalone(under=limited)
     dataset = jagfeed.connect(server.address).create("d", {"x": Field("uint8", (1 << 20,))})
     block = np.ones((8, 1 << 20), np.uint8)
 
@@ -263,7 +259,7 @@ def test_pushers_wait_their_turn_in_little_memory(limited, standalone):
 
 
 def test_uploads_beyond_the_queue_are_refused_as_transient(limited, standalone, stubs):
-    server = standalone("--in-memory", prepare=limited)
+    server = standalone("--in-memory", under=limited)
     jagfeed.connect(server.address).create("d", {"x": Field("int8")})
     release = threading.Event()
 
@@ -338,13 +334,13 @@ def test_calls_with_no_token_are_refused_before_they_are_received(standalone, tm
 
 @pytest.mark.parametrize("seal", [True, False])
 def test_idle_datasets_take_no_descriptors(standalone, seal):
-    server = standalone("--log-level", "warning", prepare=descriptors(128))
+    server = standalone("--log-level", "warning", under=descriptors(128))
     client = jagfeed.connect(server.address)
     for n in range(300):
         numbered(client, f"d{n}", [n], seal)
     server.kill()
     server.wait()
-    server = standalone("--log-level", "warning", prepare=descriptors(128))
+    server = standalone("--log-level", "warning", under=descriptors(128))
     client = jagfeed.connect(server.address)
     for n in range(300):
         loader = client[f"d{n}"].batches(1)
@@ -353,7 +349,7 @@ def test_idle_datasets_take_no_descriptors(standalone, seal):
 
 
 def test_datasets_in_memory_leave_descriptors_for_connections(standalone):
-    server = standalone("--in-memory", prepare=descriptors(256))
+    server = standalone("--in-memory", under=descriptors(256))
     client = jagfeed.connect(server.address)
     with refused(ValueError, "ulimit -n"):
         for n in range(100):
@@ -363,7 +359,7 @@ def test_datasets_in_memory_leave_descriptors_for_connections(standalone):
 
 @pytest.mark.parametrize("greeting", [b"", b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"])
 def test_a_flood_of_connections_passes(standalone, greeting):
-    server = standalone(prepare=descriptors(256))
+    server = standalone(under=descriptors(256))
     client = jagfeed.connect(server.address)
     host, port = server.address.split(":")
     with contextlib.ExitStack() as flood:
